@@ -1,0 +1,1 @@
+"""Find the convolutions that a cuDNN release made wrong, slow or unsupported."""

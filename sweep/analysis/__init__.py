@@ -1,0 +1,1 @@
+"""Comparison and history, as pure functions over rows."""

@@ -1,0 +1,1 @@
+"""What runs a convolution: a small protocol, cuDNN, and NumPy."""

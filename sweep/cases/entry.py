@@ -1,0 +1,47 @@
+"""A case together with what its source said about running it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sweep.cases.case import Case
+from sweep.cases.fields import make_case
+from sweep.cases.plan import PlanName, parse_plan
+from sweep.cases.values import integer
+
+UNPINNED = "default"
+"""Stands among the pins of a case that was also asked for without one, so that both get run."""
+PIN_KEYS = ("algo", "engine", "plan")
+
+
+@dataclass(frozen=True)
+class Entry:
+    case: Case
+    pins: frozenset[str] = frozenset()
+    """Names of plans to run in place of the heuristic's pick."""
+    calls: int | None = None
+    """How often an imported workload ran the case."""
+
+    @property
+    def pinned_plans(self) -> list[PlanName]:
+        return [parse_plan(pin) for pin in sorted(self.pins - {UNPINNED})]
+
+
+def pins_of(fields: Mapping[str, object]) -> frozenset[str]:
+    """The plans that the keys `algo`, `engine` and `plan` name. Each takes one value or a list."""
+    pins = set()
+    for key in PIN_KEYS:
+        value = fields.get(key, [])
+        for item in value if isinstance(value, list) else str(value).split(","):
+            if key == "plan":
+                pins.add(UNPINNED if item == UNPINNED else str(parse_plan(str(item))))
+            else:
+                number = integer(key, item, high=999_999)
+                pins.add(str(PlanName(algo=number) if key == "algo" else PlanName(engine=number)))
+    return frozenset() if pins == {UNPINNED} else frozenset(pins)
+
+
+def make_entry(fields: Mapping[str, object]) -> Entry:
+    """An entry from a case's fields, with pins and `calls` among them."""
+    case = make_case(**{key: value for key, value in fields.items() if key not in (*PIN_KEYS, "calls")})
+    calls = integer("calls", fields["calls"], 1, 2**62) if "calls" in fields else None
+    return Entry(case, pins_of(fields), calls)

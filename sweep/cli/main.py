@@ -1,0 +1,93 @@
+"""Pick the verb, run it, and turn what it raises into an exit code."""
+
+import difflib
+import importlib
+import os
+import sys
+import traceback
+from typing import NoReturn
+
+from sweep.cli.exits import Exit
+from sweep.errors import CannotRun, UserError
+from sweep.version import __version__
+
+# Each module has `main(argv: list[str]) -> Exit`. Importing it only when used keeps the verbs quick.
+VERBS = {
+    "list": ("list_cases", "show the cases of a matrix or a file without running them"),
+    "runs": ("runs", "list the runs in a store"),
+    "query": ("query", "run SQL over the tables `results` and `runs`"),
+    "compare": ("compare", "judge NEW against BASE: may we upgrade?"),
+    "history": ("history", "follow cases over runs and versions"),
+    "report": ("report", "write a report as HTML, Markdown, JUnit or CSV"),
+    "repro": ("repro", "run a row again, or write a stand-alone script for it"),
+    "shrink": ("shrink", "reduce a failing case to a smallest one"),
+    "bisect": ("bisect", "find the first cuDNN release at which a case fails or slows"),
+    "errata": ("errata", "write a run's findings as a cudnn-frontend errata file"),
+    "cudnn-test": ("cudnn_test", "stand in for SuperBench's cuDNN binary"),
+    "doctor": ("doctor", "check this machine's GPUs, cuDNN and packages"),
+}
+
+USAGE = """\
+usage: python -m sweep [KEY=VALUE ...]     run a sweep (the `smoke` matrix unless told otherwise)
+       python -m sweep VERB [--help]
+
+  python -m sweep +matrix=full 'cudnn=[9.14.0,9.19.0]'
+  python -m sweep +matrix=deepbench 'matrix.dtype=[bf16]' plans=engines
+  python -m sweep 'case="fwd input=8x64x56x56 filter=64x64x3x3 pad=1 dtype=fp16"'
+  python -m sweep cases=train.log
+  python -m sweep --config-dir my/conf +matrix=mine
+  python -m sweep --cfg job                every setting, with its value
+
+verbs:
+{verbs}
+
+exit: 0 nothing found, 1 findings, 2 bad input, 3 unfinished, 4 could not do the job"""
+
+
+def dispatch(argv: list[str]) -> Exit:
+    first = argv[0] if argv else ""
+    if first in VERBS:
+        module, argv = VERBS[first][0], argv[1:]
+    elif "-h" in argv or "--help" in argv or first == "help":
+        print(USAGE.format(verbs="\n".join(f"  {verb:<12}{text}" for verb, (_, text) in VERBS.items())))
+        return Exit.OK
+    elif first == "--version":
+        print(f"cudnn-sweep {__version__}")
+        return Exit.OK
+    elif first and first[0].isalpha() and "=" not in first:
+        close = difflib.get_close_matches(first, VERBS, n=1)
+        hint = f"Did you mean `{close[0]}`?" if close else f"The verbs are: {', '.join(VERBS)}."
+        raise UserError(f"{first!r} is neither a verb nor a KEY=VALUE setting. {hint}")
+    else:
+        module = "run"
+    code: Exit = importlib.import_module(f"sweep.cli.{module}").main(argv)
+    return code
+
+
+def exit_code(argv: list[str]) -> Exit:
+    try:
+        code = dispatch(argv)
+        sys.stdout.flush()
+        return code
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return Exit.BAD_INPUT
+    except CannotRun as error:
+        print(f"error: {error}", file=sys.stderr)
+        return Exit.CANNOT_RUN
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return Exit.UNFINISHED
+    except BrokenPipeError:
+        # The reader left (`| head`). Python flushes once more at exit, which must not complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.UNFINISHED
+    except Exception:
+        # Left to Python this would be exit 1, which a nightly job reads as a finding in cuDNN.
+        traceback.print_exc()
+        print("error: this is a fault of cudnn-sweep itself; please report it.", file=sys.stderr)
+        return Exit.CANNOT_RUN
+
+
+def main() -> NoReturn:
+    sys.exit(exit_code(sys.argv[1:]))

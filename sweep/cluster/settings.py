@@ -1,0 +1,25 @@
+"""The settings of a run, once they have left Hydra."""
+
+from dataclasses import dataclass, field
+
+from sweep.measure.options import Options
+
+
+@dataclass(frozen=True)
+class Settings:
+    backend: str | None = None
+    """`cudnn`, `cpu`, or `module:function` for a backend of the user's own. None where it was left out."""
+    cudnn: tuple[str, ...] = ()
+    """As typed: `wheel`, `system`, a folder, a release or `latest`. Empty for the default."""
+    apis: tuple[str, ...] = ("graph",)
+    options: Options = field(default_factory=Options)
+    results: str = "results"
+    run_id: str | None = None
+    resume: str | None = None
+    tag: str | None = None
+    workers: int | None = None
+    gpu: str | None = None
+    time_limit_s: float | None = None
+    gpu_wait_s: float = 120.0
+    """How long to wait for a GPU of a cluster that has none free."""
+    ray_address: str | None = None

@@ -1,0 +1,1 @@
+"""One case on one device: data, reference, checks and timing."""

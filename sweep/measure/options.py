@@ -1,0 +1,30 @@
+"""How a case is to be measured."""
+
+from dataclasses import dataclass
+
+from sweep.cases.errata import Rule
+from sweep.cases.plan import PlanName
+
+SELECTIONS = ("default", "heuristic", "engines", "knobs")
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int = 0
+    plans: str | tuple[PlanName, ...] = "default"
+    """One of `SELECTIONS`, or plans by name."""
+    knob_samples: int = 8
+    """Knob choices to run of each engine under `plans=knobs`."""
+    errata: tuple[Rule, ...] = ()
+    max_workspace: int | None = 8 << 30
+    """In bytes."""
+    timeout_s: float = 60.0
+    plan_budget_s: float = 2.0
+    """A plan that nobody asked for by name or default is `skipped` when one call takes longer."""
+    warm_up: int | None = None
+    num_test: int | None = None
+    num_in_step: int | None = None
+
+    @property
+    def plans_text(self) -> str:
+        return self.plans if isinstance(self.plans, str) else ",".join(map(str, self.plans))

@@ -1,0 +1,1 @@
+"""Results for people and for CI: terminal, HTML, Markdown, JUnit and CSV."""

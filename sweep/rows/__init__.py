@@ -1,0 +1,1 @@
+"""The result row: its statuses, its columns and their types."""

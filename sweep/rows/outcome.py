@@ -1,0 +1,81 @@
+"""The parts of a row, as workers make them. Field names are column names."""
+
+import statistics
+from dataclasses import dataclass
+
+from sweep.cases.plan import NO_PLAN, PlanName
+from sweep.rows.status import FINDINGS, Status
+
+
+@dataclass(frozen=True)
+class KnobRange:
+    number: int
+    name: str
+    minimum: int
+    maximum: int
+    stride: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A plan, with what its backend says of it and why it was chosen."""
+
+    name: PlanName
+    notes: tuple[str, ...] = ()
+    knob_names: tuple[str, ...] = ()
+    """One for each of `name.knobs`."""
+    knob_ranges: tuple[KnobRange, ...] = ()
+    heuristic_rank: int | None = None
+    is_default: bool = False
+    is_pinned: bool = False
+
+
+@dataclass(frozen=True)
+class Timing:
+    rounds_us: tuple[float, ...]
+    samples_us: tuple[float, ...]
+    calls_per_sample: int
+    host_us: float
+
+    @property
+    def time_us(self) -> float:
+        return statistics.median(self.rounds_us)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: Plan | None
+    status: Status
+    message: str | None = None
+    workspace_bytes: int | None = None
+    build_ms: float | None = None
+    mismatches: int | None = None
+    max_error: float | None = None
+    input_hash: str | None = None
+    output_hash: str | None = None
+    fault_buffer: str | None = None
+    fault_offset: int | None = None
+    timing: Timing | None = None
+    unfused_time_us: float | None = None
+
+    @property
+    def plan_name(self) -> str:
+        return str(self.plan.name) if self.plan else NO_PLAN
+
+    @property
+    def is_finding(self) -> bool:
+        return self.status in FINDINGS
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The library and the device that a worker has proved it runs on."""
+
+    backend: str
+    cudnn_version: str | None
+    cudnn_version_number: int | None
+    cudnn_path: str | None
+    gpu_name: str
+    gpu_uuid: str | None
+    host: str
+    driver_version: str | None

@@ -1,0 +1,1 @@
+"""From a finding to its fix: repro, shrink, bisect and errata export."""
