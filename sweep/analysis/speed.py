@@ -1,0 +1,165 @@
+"""Say whether two sets of timed rounds differ. docs/statistics.md explains the method.
+
+Workers import this module, so it needs NumPy alone. Times are in microseconds; all else is in
+natural logarithms, where 0.01 is about 1%.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.analysis.verdict import CODE, Verdict
+
+EFFECT = 0.05
+"""The smallest change of interest."""
+RESOLUTION_US = 0.4
+"""A change below this is of no interest either, however short the kernel."""
+CONFIDENCE = 0.90
+"""Of the interval. `same` needs both of its ends, so each is a one-sided test at 5%."""
+FALSE_ALARMS = 0.05
+"""The chance of any false `slower` or `faster`, shared among all comparisons."""
+PRIOR_SPREAD = 0.012
+PRIOR_ROUNDS = 3
+"""Rounds are taken to scatter by `PRIOR_SPREAD`, as if this many had shown it, on top of what they show."""
+USUAL_OFFSET = 0.006
+"""Standard deviation of the offset between two processes, which rounds cannot average out."""
+TAIL_OFFSET = 0.014
+TAIL_OFFSET_US = 0.13
+"""That offset has heavy tails. An alarm must clear a normal offset as wide as the larger of these."""
+FEWEST_ROUNDS = 2
+"""A side with fewer is never called `slower` or `faster`."""
+CONFIRMING_ROUNDS = 8
+"""Workers measure an apparent change until it rests on this many rounds a side."""
+
+_MEDIAN_COST = math.pi / 2  # The variance of a median over that of a mean.
+_INTERVAL_Z = statistics.NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+
+Reals = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """What the rounds of many plans come to: an element a plan. NaN where a plan has none."""
+
+    count: Ints
+    centre: Reals
+    variance: Reals
+    fast: Reals
+    """The lower quartile; the fastest of up to four rounds."""
+    slow: Reals
+    """The upper quartile; the slowest of up to three rounds."""
+
+    @classmethod
+    def of(cls, plans: Sequence[Sequence[float]]) -> Self:
+        values = np.array([value for rounds in plans for value in rounds], dtype=np.float64)
+        return cls.of_flat(values, np.array([len(rounds) for rounds in plans], dtype=np.int64))
+
+    @classmethod
+    def of_flat(cls, values_us: Reals, counts: Ints) -> Self:
+        """From every plan's rounds laid end to end. Values that are no time are left out."""
+        usable = np.isfinite(values_us) & (values_us > 0)
+        if not usable.all():
+            owners = np.repeat(np.arange(len(counts)), counts)
+            values_us, counts = values_us[usable], np.bincount(owners[usable], minlength=len(counts))
+        starts = np.cumsum(counts) - counts
+        figures = np.full((4, len(counts)), np.nan)
+        for count in np.unique(counts[counts > 0]):
+            plans = np.flatnonzero(counts == count)
+            figures[:, plans] = _figures(np.log(values_us[starts[plans, None] + np.arange(count)]))
+        return cls(counts, *figures)
+
+    def take(self, index: Ints) -> Self:
+        parts = (self.centre, self.variance, self.fast, self.slow)
+        return type(self)(self.count[index], *(part[index] for part in parts))
+
+
+@dataclass(frozen=True)
+class Speeds:
+    """New time over base, with its interval and its verdict's `CODE`. NaN where a side has no rounds."""
+
+    ratio: Reals
+    low: Reals
+    high: Reals
+    verdict: Ints
+
+
+def judge(base: Rounds, new: Rounds, comparisons: int, effect: float = EFFECT) -> Speeds:
+    """Judge each plan of `new` against the one at the same place in `base`."""
+    change = new.centre - base.centre
+    size = np.abs(change)
+    shorter_us = np.exp(np.minimum(base.centre, new.centre))
+    margin = np.log1p(np.maximum(effect, RESOLUTION_US / shorter_us))
+    base_count, new_count = np.maximum(base.count, 1), np.maximum(new.count, 1)
+    seen = _MEDIAN_COST * (base.variance / base_count + new.variance / new_count)
+    unseen = _unseen(base_count) + _unseen(new_count)
+    reach = _reach(seen + unseen)
+
+    z = -statistics.NormalDist().inv_cdf(FALSE_ALARMS / 2 / max(comparisons, 1))
+    # Student's t over z, to first order: a scatter seen in a few rounds may be far too small.
+    widening = 1 + (z * z + 1) / (4 * (base_count + new_count))
+    offset = np.maximum(TAIL_OFFSET, TAIL_OFFSET_US / shorter_us)
+    noise = z * np.sqrt(seen * widening**2 + unseen + offset**2)
+    # Some plans have two speeds, by placement. Their medians can differ by luck; then rounds overlap.
+    gap = np.where(change > 0, new.fast - base.slow, base.fast - new.slow)
+    enough = np.minimum(base.count, new.count) >= FEWEST_ROUNDS
+    changed = enough & (size >= np.maximum(margin, noise)) & (gap > margin / 2)
+
+    verdict = np.select(
+        [changed & (change > 0), changed, size + reach < margin],
+        [CODE[Verdict.SLOWER], CODE[Verdict.FASTER], CODE[Verdict.SAME]],
+        CODE[Verdict.UNCLEAR],
+    )
+    return Speeds(np.exp(change), np.exp(change - reach), np.exp(change + reach), verdict)
+
+
+def needs_more_rounds(base: Sequence[float], new: Sequence[float], comparisons: int) -> bool:
+    """Whether the verdict is `unclear`, or is a change that rests on few rounds. The caller sets a limit."""
+    if _plainly_same(base, new):
+        return False
+    verdict = judge(Rounds.of([base]), Rounds.of([new]), comparisons).verdict[0]
+    if verdict == CODE[Verdict.SAME]:
+        return False
+    return bool(verdict == CODE[Verdict.UNCLEAR]) or min(len(base), len(new)) < CONFIRMING_ROUNDS
+
+
+def _figures(logs: Reals) -> tuple[Reals, Reals, Reals, Reals]:
+    """Centre, variance, fast and slow of plans that have equally many rounds."""
+    logs = np.sort(logs, axis=1)
+    count = logs.shape[1]
+    centre = (logs[:, (count - 1) // 2] + logs[:, count // 2]) / 2
+    squares = np.sort((logs - centre[:, None]) ** 2, axis=1)
+    # The furthest round, and one in eight, count as no further out than the next.
+    kept = max(count - max(1, count // 8), 1)
+    variance = np.minimum(squares, squares[:, kept - 1 : kept]).sum(axis=1) / max(count - 1, 1)
+    return centre, variance, logs[:, (count - 1) // 4], logs[:, count - 1 - count // 4]
+
+
+def _unseen(count: Any) -> Any:
+    """The variance of a median that is due to scatter which so few rounds may have missed."""
+    return _MEDIAN_COST * PRIOR_SPREAD**2 * PRIOR_ROUNDS / (PRIOR_ROUNDS + count - 1) / count
+
+
+def _reach(variance: Any) -> Any:
+    """Half the interval's width."""
+    return _INTERVAL_Z * (variance + USUAL_OFFSET**2) ** 0.5
+
+
+def _plainly_same(base: Sequence[float], new: Sequence[float]) -> bool:
+    """The test for `same` without NumPy's overhead. It forgives no stray round, so it is the stricter."""
+    centres, variance = [], 0.0
+    for rounds in (base, new):
+        count = len(rounds)
+        if count < FEWEST_ROUNDS or min(rounds) <= 0:
+            return False
+        logs = [math.log(value) for value in rounds]
+        centre = statistics.median(logs)
+        centres.append(centre)
+        variance += _MEDIAN_COST * sum((log - centre) ** 2 for log in logs) / (count - 1) / count
+        variance += _unseen(count)
+    return bool(abs(centres[1] - centres[0]) + _reach(variance) < math.log1p(EFFECT))
