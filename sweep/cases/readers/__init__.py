@@ -1,0 +1,1 @@
+"""One reader a file format. `files.read_cases` tells them apart."""

@@ -1,0 +1,58 @@
+"""Read the cases of a file, whatever its formats."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TextIO
+
+from sweep.cases.entry import Entry
+from sweep.cases.readers.decoding import DAMAGED, STDIN, open_text
+from sweep.cases.readers.one_line import OneLineReader
+from sweep.cases.readers.records import Problem, Reader
+from sweep.errors import UserError
+
+MAX_LINE = 2**25
+FORMATS: dict[type[Reader], str] = {
+    OneLineReader: "one-line cases (fwd input=8x64x56x56 filter=64x64x3x3)",
+}
+"""In the order in which they are offered a line. The longest files are cuDNN's logs, so those come first."""
+
+
+def read_cases(source: str, report: Callable[[str], None]) -> Iterator[Entry]:
+    """The cases of a file or of `-`, one entry a record. `report` hears of each record that is not kept."""
+    name = "standard input" if source == STDIN else source
+    any_case, first_problem = False, ""
+    with open_text(source) as text:
+        for item in _scan(text):
+            if isinstance(item, Entry):
+                any_case = True
+                yield item
+            else:
+                message = f"{name}, line {item.line}: {item.cause}"
+                first_problem = first_problem or f" Line {item.line}: {item.cause}."
+                report(message)
+    if not any_case:
+        formats = "".join(f"\n  {description}" for description in FORMATS.values())
+        raise UserError(f"no case could be read from {name}.{first_problem}\nThe formats are:{formats}")
+
+
+def _scan(text: TextIO) -> Iterator[Entry | Problem]:
+    readers = [reader() for reader in FORMATS]
+    feeds = [reader.feed for reader in readers]
+    next_line = partial(text.readline, MAX_LINE)
+    number = 0
+    try:
+        for number, line in enumerate(iter(next_line, ""), 1):
+            if len(line) == MAX_LINE and line[-1] != "\n":
+                yield Problem(number, f"skipped: the line has more than {MAX_LINE:,} characters")
+                while line and line[-1] != "\n":
+                    line = next_line()
+            elif not line.isspace():
+                line = line.lstrip("\ufeff")  # files that were joined keep their byte order marks
+                for feed in feeds:
+                    if (found := feed(number, line)) is not None:
+                        yield from found
+                        break
+    except DAMAGED as error:
+        yield Problem(number + 1, f"the rest of the file cannot be read: {error}")
+    for reader in readers:
+        yield from reader.finish()
