@@ -1,0 +1,43 @@
+"""`--results`, for every verb that reads a store."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from sweep.errors import UserError
+
+if TYPE_CHECKING:
+    from sweep.store.store import Store
+
+
+def add_store_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--results",
+        default="results",
+        metavar="DIR",
+        help="the store: a folder or an s3:// URL (default: results)",
+    )
+
+
+@contextmanager
+def open_store(args: argparse.Namespace) -> Iterator["Store"]:
+    """Prints the store's warnings at the end, also after an error, which they may explain."""
+    from sweep.store.store import Store  # Not before it is needed, so that `--help` is quick.
+
+    store = Store(args.results)
+    if not store.exists():
+        raise UserError(f"there is no store at {args.results}; run a sweep first, or name one with --results")
+    try:
+        yield store
+    finally:
+        print_warnings(store)
+
+
+def print_warnings(store: "Store") -> None:
+    """Each is printed once, however often this is called."""
+    from sweep.report.tables import printable
+
+    while store.warnings:
+        print(f"warning: {printable(store.warnings.pop(0))}", file=sys.stderr)

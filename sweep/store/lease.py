@@ -1,0 +1,137 @@
+"""One driver a run where files cannot be locked: a lease that its holder keeps renewing.
+
+PyArrow has no conditional write. So a contender writes a lease of its own and then looks for others: of two
+that start together at least one sees the other, and gives way.
+"""
+
+import json
+import os
+import secrets
+import socket
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from sweep.errors import CannotRun
+from sweep.store.volume import Volume
+
+LOCKS = "_locks"
+LEASE_S = 60.0
+RENEW_S = 10.0
+
+
+class Held(Exception):
+    """Another driver has the run."""
+
+
+class Lease:
+    def __init__(self, volume: Volume, run_id: str) -> None:
+        self._volume, self._run_id = volume, run_id
+        self._path = f"{LOCKS}/{run_id}@{secrets.token_hex(8)}"
+        self._lost = False
+        self._mutex, self._released = threading.Lock(), threading.Event()
+        self._write()
+        try:
+            for path in self._require_no_rival():
+                volume.delete(path)
+        except BaseException:
+            self.release()
+            raise
+        # Starting a cluster or merging files can keep the driver's own thread busy for longer than a lease.
+        threading.Thread(target=self._keep_renewing, daemon=True).start()
+
+    def confirm(self) -> None:
+        """Call before changing the run."""
+        if time.time() - self._renewed_at > LEASE_S / 2:
+            self._renew()
+        if self._lost:
+            raise CannotRun(f"another driver has taken over the run {self._run_id}; this one stops")
+
+    def release(self) -> None:
+        self._released.set()
+        with self._mutex, suppress(OSError):  # It runs out by itself.
+            self._volume.delete(self._path)
+
+    def _write(self) -> None:
+        holder = {"host": socket.gethostname(), "pid": os.getpid(), "system": _system()}
+        began = time.time()
+        self._volume.write(self._path, json.dumps(holder | {"born": _birth(os.getpid())}).encode())
+        self._renewed_at = began
+
+    def _require_no_rival(self) -> list[str]:
+        """The leases that have lapsed. Ages are by the server's clock, since hosts' clocks differ."""
+        leases = _leases(self._volume, self._run_id)
+        now = leases.pop(self._path, None)
+        if now is None:
+            raise Held("another driver is starting on it")
+        for path, written in leases.items():
+            if holder := _live_holder(self._volume, path, now - written):
+                raise Held(f"{holder} holds it; if that process is gone, try again in {LEASE_S:.0f} s")
+        return list(leases)
+
+    def _renew(self) -> None:
+        with self._mutex:
+            if self._lost or self._released.is_set():
+                return
+            if not self._volume.exists(self._path):
+                self._lost = True
+                return
+            previous = self._renewed_at
+            self._write()
+            if time.time() - previous > LEASE_S / 2:
+                try:
+                    self._require_no_rival()
+                except Held:
+                    self._lost = True
+
+    def _keep_renewing(self) -> None:
+        while not self._released.wait(RENEW_S):
+            with suppress(OSError):  # `confirm` reports an outage that lasts.
+                self._renew()
+
+
+def is_leased(volume: Volume, run_id: str) -> bool:
+    leases = _leases(volume, run_id)
+    return any(_live_holder(volume, path, time.time() - written) for path, written in leases.items())
+
+
+def _leases(volume: Volume, run_id: str) -> dict[str, float]:
+    entries = volume.entries(LOCKS).items()
+    return {f"{LOCKS}/{name}": each.mtime_ns / 1e9 for name, each in entries if name.startswith(f"{run_id}@")}
+
+
+def _live_holder(volume: Volume, path: str, age_s: float) -> str | None:
+    if age_s > LEASE_S:
+        return None
+    try:
+        holder = json.loads(volume.read(path))
+        if holder["system"] == _system() and _birth(holder["pid"]) != holder["born"]:
+            return None
+        return f"process {holder['pid']} on {holder['host']}"
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError):
+        return "an unknown process"
+
+
+def _system() -> str:
+    """Names the space in which a process id means something; containers on one host each have their own."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{socket.gethostname()} {boot} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return secrets.token_hex(8)
+
+
+def _birth(pid: int) -> int | None:
+    """Seconds from boot to the process's start, which tells it from a later one with its id. None if dead."""
+    try:
+        process = psutil.Process(pid)
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        return round(process.create_time() - psutil.boot_time())
+    except psutil.NoSuchProcess:
+        return None

@@ -1,0 +1,117 @@
+"""What a run keeps beside its rows."""
+
+import json
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any
+
+from sweep.rows.schema import FORMAT_VERSION
+from sweep.store.listing import run_folder
+from sweep.store.parquet import NewerFormat
+from sweep.store.volume import Volume
+
+MANIFEST, CONFIG, ENVIRONMENT, CASES = "_manifest.json", "_config.json", "_environment.json", "_cases.txt.gz"
+RUNNING, UNFINISHED, FINISHED, UNKNOWN = "running", "unfinished", "finished", "unknown"
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    """Without a manifest the state is `unknown`, and what the rows cannot tell is None or empty."""
+
+    run_id: str
+    tag: str | None
+    matrix: str | None
+    state: str
+    started_at: datetime
+    finished_at: datetime | None
+    cases_expected: int | None
+    cases_done: int
+    """Distinct pairs of case and GPU model."""
+    labels: tuple[str, ...]
+    """The values of `cudnn_label`, in the order given."""
+    config: dict[str, Any]
+    sweep_version: str | None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    info: RunInfo
+    counted_parts: int | None
+    """`cases_done` covers the parts up to this number; a killed driver may have stored more. None: unsure."""
+
+
+class NoManifest(Exception):
+    """It is gone or damaged; the message says which."""
+
+
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    "format": int,
+    "tag": (str, type(None)),
+    "matrix": str,
+    "state": str,
+    "started_at": str,
+    "finished_at": (str, type(None)),
+    "cases_expected": int,
+    "cases_done": int,
+    "labels": list,
+    "sweep_version": str,
+    "counted_parts": (int, type(None)),
+}
+
+
+def save_json(volume: Volume, run_id: str, name: str, value: dict[str, Any]) -> None:
+    volume.write(f"{run_folder(run_id)}/{name}", f"{json.dumps(value, indent=2, default=str)}\n".encode())
+
+
+def load_json(volume: Volume, run_id: str, name: str) -> dict[str, Any]:
+    path = f"{run_folder(run_id)}/{name}"
+    try:
+        value = json.loads(volume.read(path))
+    except FileNotFoundError as error:
+        raise NoManifest(f"{volume.show(path)} is missing") from error
+    except (ValueError, RecursionError, PermissionError, IsADirectoryError) as error:
+        raise NoManifest(f"{volume.show(path)} is damaged ({error})") from error
+    if not isinstance(value, dict):
+        raise NoManifest(f"{volume.show(path)} is damaged (it holds no JSON object)")
+    return value
+
+
+def save_manifest(volume: Volume, manifest: Manifest) -> None:
+    """All but the config, which never changes and may be large."""
+    info = manifest.info
+    values = {field.name: getattr(info, field.name) for field in fields(info) if field.name != "config"}
+    values |= {"format": FORMAT_VERSION, "counted_parts": manifest.counted_parts}
+    save_json(volume, info.run_id, MANIFEST, values)
+
+
+def load_manifest(volume: Volume, run_id: str) -> Manifest:
+    values, shown = load_json(volume, run_id, MANIFEST), volume.show(f"{run_folder(run_id)}/{MANIFEST}")
+    if isinstance(version := values.get("format"), int) and version > FORMAT_VERSION:
+        raise NewerFormat(shown, version)
+    for key, kind in _TYPES.items():
+        if key not in values or not isinstance(values[key], kind):
+            raise NoManifest(f"{shown} is damaged (it has no proper {key})")
+    try:
+        info = RunInfo(
+            run_id=run_id,
+            tag=values["tag"],
+            matrix=values["matrix"],
+            state=values["state"],
+            started_at=_moment(values["started_at"]),
+            finished_at=_moment(values["finished_at"]) if values["finished_at"] else None,
+            cases_expected=values["cases_expected"],
+            cases_done=values["cases_done"],
+            labels=tuple(map(str, values["labels"])),
+            config=load_json(volume, run_id, CONFIG),
+            sweep_version=values["sweep_version"],
+        )
+    except ValueError as error:
+        raise NoManifest(f"{shown} is damaged ({error})") from error
+    return Manifest(info, values["counted_parts"])
+
+
+def _moment(text: str) -> datetime:
+    moment = datetime.fromisoformat(text)
+    if moment.tzinfo is None:
+        raise ValueError(f"{text} has no time zone")
+    return moment

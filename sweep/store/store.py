@@ -1,0 +1,168 @@
+"""List and read the runs of a store."""
+
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, TypeVar
+
+import pyarrow as pa
+
+from sweep.errors import CannotRun, UserError
+from sweep.rows.schema import SCHEMA
+from sweep.store.listing import RUNS, RowFile, holds_rows, is_hidden, list_rows, run_folder
+from sweep.store.lock import has_driver
+from sweep.store.manifest import (
+    MANIFEST,
+    RUNNING,
+    UNFINISHED,
+    UNKNOWN,
+    Manifest,
+    NoManifest,
+    RunInfo,
+    load_manifest,
+)
+from sweep.store.parquet import Damaged, NewerFormat, read_batches, units_of
+from sweep.store.volume import open_volume
+
+if TYPE_CHECKING:
+    from pyarrow.compute import Expression
+
+__all__ = ["RunInfo", "Store"]
+
+T = TypeVar("T")
+_ATTEMPTS = 8
+
+
+class Store:
+    """A folder or an `s3://` prefix of runs. It need not exist yet."""
+
+    def __init__(self, location: str) -> None:
+        self.location = str(location)
+        self.volume = open_volume(self.location)
+        self.warnings: list[str] = []
+        """What could not be read, each told once."""
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    def exists(self) -> bool:
+        with self.volume.trying_to("look for runs"):
+            return self.volume.exists("")
+
+    def run_ids(self) -> list[str]:
+        with self.volume.trying_to("list the runs"):
+            entries = self.volume.entries(RUNS)
+        return sorted(name for name, entry in entries.items() if not entry.is_file and not is_hidden(name))
+
+    def runs(self) -> list[RunInfo]:
+        """Oldest first."""
+        found = [info for run_id in self.run_ids() if (info := self._describe(run_id))]
+        return sorted(found, key=lambda info: (info.started_at, info.run_id))
+
+    def run(self, run_id: str) -> RunInfo:
+        known = self.run_ids()
+        if run_id in known and (info := self._describe(run_id)):
+            return info
+        raise self._no_such_run(run_id, known)
+
+    def read(
+        self,
+        run_ids: Sequence[str] | None = None,
+        columns: Sequence[str] | None = None,
+        filter: "Expression | None" = None,
+    ) -> pa.Table:
+        """Rows in SCHEMA's types. A damaged file is left out and named in `warnings`."""
+        from sweep.store import scan  # Slow to import, and listing runs does without it.
+
+        names = None if columns is None else list(dict.fromkeys(columns))
+        for name in names or ():
+            if name not in SCHEMA.names:
+                raise UserError(f"there is no column {name!r}.{_suggest(name, SCHEMA.names)}")
+        try:
+            tables = [scan.no_rows(names, filter)]
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
+            raise UserError(f"the filter does not fit the rows: {str(error).splitlines()[0]}") from error
+        known = self.run_ids()
+        for run_id in known if run_ids is None else dict.fromkeys(run_ids):
+            if run_id not in known:
+                raise self._no_such_run(run_id, known)
+            tables += self.with_files(
+                [run_id], lambda files: scan.read_files(self.volume, files, names, filter)
+            )
+        return pa.concat_tables(tables[1:] or tables)
+
+    def with_files(
+        self, run_ids: Sequence[str], use: Callable[[list[RowFile]], tuple[T, list[Damaged]]]
+    ) -> T:
+        """What `use` makes of the runs' files, anew if a driver merged or repaired them meanwhile."""
+        with self.volume.trying_to("read rows"):
+            for _ in range(_ATTEMPTS):
+                before = {run_id: list_rows(self.volume, run_id) for run_id in run_ids}
+                try:
+                    result, damage = use([file for listing in before.values() for file in listing.live])
+                except FileNotFoundError:
+                    continue
+                if all(old.only_grew_into(list_rows(self.volume, run_id)) for run_id, old in before.items()):
+                    for error in damage:
+                        self.warn(f"{error}; its rows are left out")
+                    return result
+        raise CannotRun(f"the files in {self.volume.show()} kept changing while they were read; try again")
+
+    def cases_done(self, manifest: Manifest) -> int:
+        """The manifest's count, and what a killed driver stored after it."""
+        run_id, counted = manifest.info.run_id, manifest.counted_parts
+
+        def uncounted(files: list[RowFile]) -> tuple[RunInfo, list[Damaged]]:
+            return self._from_rows(run_id, [f for f in files if counted is None or f.parts.start > counted])
+
+        return self.with_files([run_id], uncounted).cases_done + (manifest.info.cases_done if counted else 0)
+
+    def _describe(self, run_id: str) -> RunInfo | None:
+        with self.volume.trying_to(f"read the run {run_id}"):
+            try:
+                manifest = load_manifest(self.volume, run_id)
+                if manifest.info.state != RUNNING or has_driver(self.volume, run_id):
+                    return manifest.info
+                manifest = load_manifest(self.volume, run_id)  # It may have ended properly just now.
+            except (NoManifest, NewerFormat) as error:
+                if not any(
+                    name == MANIFEST or holds_rows(name) for name in self.volume.entries(run_folder(run_id))
+                ):
+                    return None
+                self.warn(f"{error}; the run is described from its rows")
+                return self.with_files([run_id], lambda files: self._from_rows(run_id, files))
+        if manifest.info.state != RUNNING:
+            return manifest.info
+        return replace(manifest.info, state=UNFINISHED, cases_done=self.cases_done(manifest))
+
+    def _from_rows(self, run_id: str, files: list[RowFile]) -> tuple[RunInfo, list[Damaged]]:
+        units: set[tuple[str, str]] = set()
+        labels: dict[str, None] = {}
+        starts, damage = [], []
+        for file in files:
+            try:
+                for rows in read_batches(
+                    self.volume, file, ["gpu_name", "case_id", "cudnn_label", "started_at"]
+                ):
+                    units.update(units_of(rows))
+                    labels |= dict.fromkeys(rows["cudnn_label"].unique().drop_null().to_pylist())
+                    starts += sorted(rows["started_at"].drop_null().cast(pa.int64()).to_pylist())[:1]
+            except Damaged as error:
+                damage.append(error)
+            except NewerFormat as error:
+                self.warn(str(error))
+        start = datetime.fromtimestamp(min(starts, default=0) / 1e6, UTC)
+        return RunInfo(
+            run_id, None, None, UNKNOWN, start, None, None, len(units), tuple(labels), {}, None
+        ), damage
+
+    def _no_such_run(self, run_id: str, known: list[str]) -> UserError:
+        hint = _suggest(run_id, set(known) - {run_id}) or " `python -m sweep runs` lists them."
+        return UserError(f"there is no run {run_id!r} in {self.volume.show()}.{hint}")
+
+
+def _suggest(name: str, names: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, list(names))
+    return f" Did you mean {' or '.join(close)}?" if close else ""
