@@ -40,8 +40,11 @@ def pins_of(fields: Mapping[str, object]) -> frozenset[str]:
     return frozenset() if pins == {UNPINNED} else frozenset(pins)
 
 
+def calls_of(fields: Mapping[str, object]) -> int | None:
+    return integer("calls", fields["calls"], 1, 2**62) if "calls" in fields else None
+
+
 def make_entry(fields: Mapping[str, object]) -> Entry:
     """An entry from a case's fields, with pins and `calls` among them."""
     case = make_case(**{key: value for key, value in fields.items() if key not in (*PIN_KEYS, "calls")})
-    calls = integer("calls", fields["calls"], 1, 2**62) if "calls" in fields else None
-    return Entry(case, pins_of(fields), calls)
+    return Entry(case, pins_of(fields), calls_of(fields))

@@ -12,6 +12,11 @@ EXAMPLE = "fwd input=8x64x56x56 filter=64x64x3x3 pad=1 dtype=fp16"
 
 def parse_entry(text: str) -> Entry:
     """Read a case, with any `algo=`, `engine=`, `plan=` and `calls=` that follow it."""
+    return make_entry(fields_of_line(text))
+
+
+def fields_of_line(text: str) -> dict[str, object]:
+    """The keys of a line, with their values still as text."""
     fields: dict[str, object] = {}
     tight = re.sub(r" ?([=,]) ?", r"\1", " ".join(text.split()))
     for position, word in enumerate(tight.split()):
@@ -24,7 +29,7 @@ def parse_entry(text: str) -> Entry:
         fields[key] = value
     if "function" not in fields:
         raise UserError(f"a case starts with fwd, dgrad or wgrad, as in: {EXAMPLE}")
-    return make_entry(fields)
+    return fields
 
 
 def parse_case(text: str) -> Case:

@@ -1,0 +1,104 @@
+# The distinct server and device inference shapes of Baidu Research's DeepBench (Apache-2.0).
+- {input: [1, 1, 161, 700], filter: [32, 1, 5, 20], stride: 2}
+- {input: [2, 1, 161, 700], filter: [32, 1, 5, 20], stride: 2}
+- {input: [4, 1, 161, 700], filter: [32, 1, 5, 20], stride: 2}
+- {input: [1, 32, 79, 341], filter: [32, 32, 5, 10], stride: 2}
+- {input: [2, 32, 79, 341], filter: [32, 32, 5, 10], stride: 2}
+- {input: [4, 32, 79, 341], filter: [32, 32, 5, 10], stride: 2}
+- {input: [1, 1, 48, 480], filter: [16, 1, 3, 3], pad: 1}
+- {input: [1, 16, 24, 240], filter: [32, 16, 3, 3], pad: 1}
+- {input: [1, 32, 12, 120], filter: [64, 32, 3, 3], pad: 1}
+- {input: [1, 64, 6, 60], filter: [128, 64, 3, 3], pad: 1}
+- {input: [1, 3, 108, 108], filter: [64, 3, 3, 3], pad: 1, stride: 2}
+- {input: [1, 64, 54, 54], filter: [64, 64, 3, 3], pad: 1}
+- {input: [1, 128, 27, 27], filter: [128, 128, 3, 3], pad: 1}
+- {input: [1, 128, 14, 14], filter: [256, 128, 3, 3], pad: 1}
+- {input: [1, 256, 7, 7], filter: [512, 256, 3, 3], pad: 1}
+- {input: [1, 3, 224, 224], filter: [64, 3, 3, 3], pad: 1}
+- {input: [1, 64, 112, 112], filter: [128, 64, 3, 3], pad: 1}
+- {input: [1, 128, 56, 56], filter: [256, 128, 3, 3], pad: 1}
+- {input: [1, 256, 28, 28], filter: [512, 256, 3, 3], pad: 1}
+- {input: [1, 512, 14, 14], filter: [512, 512, 3, 3], pad: 1}
+- {input: [1, 512, 7, 7], filter: [512, 512, 3, 3], pad: 1}
+- {input: [2, 3, 224, 224], filter: [64, 3, 3, 3], pad: 1}
+- {input: [2, 64, 112, 112], filter: [128, 64, 3, 3], pad: 1}
+- {input: [2, 128, 56, 56], filter: [256, 128, 3, 3], pad: 1}
+- {input: [2, 256, 28, 28], filter: [512, 256, 3, 3], pad: 1}
+- {input: [2, 512, 14, 14], filter: [512, 512, 3, 3], pad: 1}
+- {input: [2, 512, 7, 7], filter: [512, 512, 3, 3], pad: 1}
+- {input: [1, 3, 224, 224], filter: [64, 3, 7, 7], pad: 3, stride: 2}
+- {input: [1, 192, 28, 28], filter: [32, 192, 5, 5], pad: 2}
+- {input: [1, 192, 28, 28], filter: [64, 192, 1, 1]}
+- {input: [1, 512, 14, 14], filter: [48, 512, 5, 5], pad: 2}
+- {input: [1, 512, 14, 14], filter: [192, 512, 1, 1]}
+- {input: [1, 832, 7, 7], filter: [256, 832, 1, 1]}
+- {input: [1, 832, 7, 7], filter: [128, 832, 5, 5], pad: 2}
+- {input: [2, 3, 224, 224], filter: [64, 3, 7, 7], pad: 3, stride: 2}
+- {input: [2, 192, 28, 28], filter: [32, 192, 5, 5], pad: 2}
+- {input: [2, 192, 28, 28], filter: [64, 192, 1, 1]}
+- {input: [2, 512, 14, 14], filter: [48, 512, 5, 5], pad: 2}
+- {input: [2, 512, 14, 14], filter: [192, 512, 1, 1]}
+- {input: [2, 832, 7, 7], filter: [256, 832, 1, 1]}
+- {input: [2, 832, 7, 7], filter: [128, 832, 5, 5], pad: 2}
+- {input: [1, 64, 56, 56], filter: [64, 64, 3, 3], pad: 1}
+- {input: [1, 64, 56, 56], filter: [256, 64, 1, 1], stride: 2}
+- {input: [1, 128, 28, 28], filter: [128, 128, 3, 3], pad: 1}
+- {input: [1, 128, 28, 28], filter: [512, 128, 1, 1], stride: 2}
+- {input: [1, 256, 14, 14], filter: [256, 256, 1, 1]}
+- {input: [1, 256, 14, 14], filter: [256, 256, 3, 3], pad: 1}
+- {input: [1, 256, 14, 14], filter: [1024, 256, 1, 1], stride: 2}
+- {input: [1, 512, 7, 7], filter: [512, 512, 1, 1]}
+- {input: [1, 2048, 7, 7], filter: [512, 2048, 1, 1], pad: 3, stride: 2}
+- {input: [2, 64, 56, 56], filter: [64, 64, 3, 3], pad: 1}
+- {input: [2, 64, 56, 56], filter: [256, 64, 1, 1], stride: 2}
+- {input: [2, 128, 28, 28], filter: [128, 128, 3, 3], pad: 1}
+- {input: [2, 128, 28, 28], filter: [512, 128, 1, 1], stride: 2}
+- {input: [2, 256, 14, 14], filter: [256, 256, 1, 1]}
+- {input: [2, 256, 14, 14], filter: [256, 256, 3, 3], pad: 1}
+- {input: [2, 256, 14, 14], filter: [1024, 256, 1, 1], stride: 2}
+- {input: [2, 512, 7, 7], filter: [512, 512, 1, 1]}
+- {input: [2, 2048, 7, 7], filter: [512, 2048, 1, 1], pad: 3, stride: 2}
+- {input: [1, 1, 161, 700], filter: [64, 1, 5, 5], pad: 1, stride: 2}
+- {input: [1, 64, 80, 350], filter: [64, 64, 3, 3], pad: 1}
+- {input: [1, 64, 80, 350], filter: [128, 64, 5, 5], pad: 1, stride: 2}
+- {input: [1, 128, 40, 175], filter: [128, 128, 3, 3], pad: 1}
+- {input: [1, 128, 40, 175], filter: [256, 128, 5, 5], pad: 1, stride: 2}
+- {input: [1, 256, 20, 84], filter: [256, 256, 3, 3], pad: 1}
+- {input: [1, 256, 20, 84], filter: [512, 256, 5, 5], pad: 1, stride: 2}
+- {input: [1, 512, 10, 42], filter: [512, 512, 3, 3], pad: 1}
+- {input: [2, 1, 161, 700], filter: [64, 1, 5, 5], pad: 1, stride: 2}
+- {input: [2, 64, 80, 350], filter: [64, 64, 3, 3], pad: 1}
+- {input: [2, 64, 80, 350], filter: [128, 64, 5, 5], pad: 1, stride: 2}
+- {input: [2, 128, 40, 175], filter: [128, 128, 3, 3], pad: 1}
+- {input: [2, 128, 40, 175], filter: [256, 128, 5, 5], pad: 1, stride: 2}
+- {input: [2, 256, 20, 84], filter: [256, 256, 3, 3], pad: 1}
+- {input: [2, 256, 20, 84], filter: [512, 256, 5, 5], pad: 1, stride: 2}
+- {input: [2, 512, 10, 42], filter: [512, 512, 3, 3], pad: 1}
+- {input: [1, 64, 112, 112], filter: [64, 64, 1, 1]}
+- {input: [1, 64, 56, 56], filter: [256, 64, 1, 1]}
+- {input: [1, 256, 56, 56], filter: [64, 256, 1, 1]}
+- {input: [1, 256, 56, 56], filter: [128, 256, 1, 1], stride: 2}
+- {input: [1, 128, 28, 28], filter: [512, 128, 1, 1]}
+- {input: [1, 512, 28, 28], filter: [128, 512, 1, 1]}
+- {input: [1, 512, 28, 28], filter: [256, 512, 1, 1], stride: 2}
+- {input: [1, 256, 14, 14], filter: [1024, 256, 1, 1]}
+- {input: [1, 512, 28, 28], filter: [1024, 512, 1, 1], stride: 2}
+- {input: [1, 1024, 14, 14], filter: [256, 1024, 1, 1]}
+- {input: [1, 1024, 14, 14], filter: [512, 1024, 1, 1], stride: 2}
+- {input: [1, 512, 7, 7], filter: [2048, 512, 1, 1]}
+- {input: [1, 1024, 14, 14], filter: [2048, 1024, 1, 1], stride: 2}
+- {input: [1, 2048, 7, 7], filter: [512, 2048, 1, 1]}
+- {input: [2, 64, 112, 112], filter: [64, 64, 1, 1]}
+- {input: [2, 64, 56, 56], filter: [256, 64, 1, 1]}
+- {input: [2, 256, 56, 56], filter: [64, 256, 1, 1]}
+- {input: [2, 256, 56, 56], filter: [128, 256, 1, 1], stride: 2}
+- {input: [2, 128, 28, 28], filter: [512, 128, 1, 1]}
+- {input: [2, 512, 28, 28], filter: [128, 512, 1, 1]}
+- {input: [2, 512, 28, 28], filter: [256, 512, 1, 1], stride: 2}
+- {input: [2, 256, 14, 14], filter: [1024, 256, 1, 1]}
+- {input: [2, 512, 28, 28], filter: [1024, 512, 1, 1], stride: 2}
+- {input: [2, 1024, 14, 14], filter: [256, 1024, 1, 1]}
+- {input: [2, 1024, 14, 14], filter: [512, 1024, 1, 1], stride: 2}
+- {input: [2, 512, 7, 7], filter: [2048, 512, 1, 1]}
+- {input: [2, 1024, 14, 14], filter: [2048, 1024, 1, 1], stride: 2}
+- {input: [2, 2048, 7, 7], filter: [512, 2048, 1, 1]}

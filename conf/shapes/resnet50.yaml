@@ -1,0 +1,24 @@
+# The distinct layers of ResNet-50 (He et al., 2015) at 224x224, with the stride on the 3x3 layers.
+- {input: [32, 3, 224, 224], filter: [64, 3, 7, 7], pad: 3, stride: 2}
+- {input: [32, 64, 56, 56], filter: [64, 64, 1, 1]}
+- {input: [32, 64, 56, 56], filter: [64, 64, 3, 3], pad: 1}
+- {input: [32, 64, 56, 56], filter: [256, 64, 1, 1]}
+- {input: [32, 256, 56, 56], filter: [64, 256, 1, 1]}
+- {input: [32, 256, 56, 56], filter: [128, 256, 1, 1]}
+- {input: [32, 128, 56, 56], filter: [128, 128, 3, 3], pad: 1, stride: 2}
+- {input: [32, 256, 56, 56], filter: [512, 256, 1, 1], stride: 2}
+- {input: [32, 128, 28, 28], filter: [512, 128, 1, 1]}
+- {input: [32, 512, 28, 28], filter: [128, 512, 1, 1]}
+- {input: [32, 128, 28, 28], filter: [128, 128, 3, 3], pad: 1}
+- {input: [32, 512, 28, 28], filter: [256, 512, 1, 1]}
+- {input: [32, 256, 28, 28], filter: [256, 256, 3, 3], pad: 1, stride: 2}
+- {input: [32, 512, 28, 28], filter: [1024, 512, 1, 1], stride: 2}
+- {input: [32, 256, 14, 14], filter: [1024, 256, 1, 1]}
+- {input: [32, 1024, 14, 14], filter: [256, 1024, 1, 1]}
+- {input: [32, 256, 14, 14], filter: [256, 256, 3, 3], pad: 1}
+- {input: [32, 1024, 14, 14], filter: [512, 1024, 1, 1]}
+- {input: [32, 512, 14, 14], filter: [512, 512, 3, 3], pad: 1, stride: 2}
+- {input: [32, 1024, 14, 14], filter: [2048, 1024, 1, 1], stride: 2}
+- {input: [32, 512, 7, 7], filter: [2048, 512, 1, 1]}
+- {input: [32, 2048, 7, 7], filter: [512, 2048, 1, 1]}
+- {input: [32, 512, 7, 7], filter: [512, 512, 3, 3], pad: 1}

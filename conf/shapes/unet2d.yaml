@@ -1,0 +1,21 @@
+# A padded U-Net (after Ronneberger et al., 2015) on 256x256 images.
+# The dgrad of a 2-wide filter with stride 2 is the decoder's transposed convolution.
+- {input: [2, 1, 256, 256], filter: [64, 1, 3, 3], pad: 1}
+- {input: [2, 64, 256, 256], filter: [64, 64, 3, 3], pad: 1}
+- {input: [2, 128, 256, 256], filter: [64, 128, 3, 3], pad: 1}
+- {input: [2, 64, 256, 256], filter: [128, 64, 2, 2], stride: 2}
+- {input: [2, 64, 128, 128], filter: [128, 64, 3, 3], pad: 1}
+- {input: [2, 128, 128, 128], filter: [128, 128, 3, 3], pad: 1}
+- {input: [2, 256, 128, 128], filter: [128, 256, 3, 3], pad: 1}
+- {input: [2, 128, 128, 128], filter: [256, 128, 2, 2], stride: 2}
+- {input: [2, 128, 64, 64], filter: [256, 128, 3, 3], pad: 1}
+- {input: [2, 256, 64, 64], filter: [256, 256, 3, 3], pad: 1}
+- {input: [2, 512, 64, 64], filter: [256, 512, 3, 3], pad: 1}
+- {input: [2, 256, 64, 64], filter: [512, 256, 2, 2], stride: 2}
+- {input: [2, 256, 32, 32], filter: [512, 256, 3, 3], pad: 1}
+- {input: [2, 512, 32, 32], filter: [512, 512, 3, 3], pad: 1}
+- {input: [2, 1024, 32, 32], filter: [512, 1024, 3, 3], pad: 1}
+- {input: [2, 512, 32, 32], filter: [1024, 512, 2, 2], stride: 2}
+- {input: [2, 512, 16, 16], filter: [1024, 512, 3, 3], pad: 1}
+- {input: [2, 1024, 16, 16], filter: [1024, 1024, 3, 3], pad: 1}
+- {input: [2, 64, 256, 256], filter: [2, 64, 1, 1]}
