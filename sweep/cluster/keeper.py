@@ -77,7 +77,7 @@ def _hold_node(order: dict[str, Any], to_keeper: int) -> NoReturn:
 def _last_words(folder: Path) -> list[str]:
     """The ends of the error logs, which are about to be removed."""
     lines = []
-    for path in [*folder.glob("boot.log"), *sorted(folder.glob("session_latest/logs/*.err"))]:
+    for path in [*folder.glob("boot.log"), *sorted(folder.glob("ray/session_latest/logs/*.err"))]:
         lines += [f"  {path.name}: {line}" for line in path.read_text(errors="replace").splitlines()[-3:]]
     return lines
 

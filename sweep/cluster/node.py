@@ -8,6 +8,7 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import site
 import subprocess
 import sys
@@ -120,11 +121,16 @@ class Node:
             # A byte as well as the end of file, since a forked child of ours may hold the pipe open.
             with contextlib.suppress(BrokenPipeError), self._keeper.stdin as pipe:
                 pipe.write(b"\n")
-        self._keeper.wait()
+        if self._keeper.returncode is None:
+            # If the keeper itself was killed, Ray's agents linger. Unreaped, it still holds the group's id.
+            with contextlib.suppress(ChildProcessError, ProcessLookupError):
+                os.waitid(os.P_PID, self._keeper.pid, os.WEXITED | os.WNOWAIT)
+                os.killpg(self._keeper.pid, signal.SIGKILL)
+            self._keeper.wait()
         with self._reading:
             self._answer = {"error": "the node has been closed"}
             self._keeper.stdout.close()
-        shutil.rmtree(self._folder, ignore_errors=True)  # in case the keeper itself was killed
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def __enter__(self) -> Self:
         return self

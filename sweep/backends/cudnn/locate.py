@@ -77,6 +77,8 @@ def _release(spec: str, cuda_major: int) -> Located:
         offered, cause = [], str(error)
     present = [release for release, _ in _on_node(cuda_major)]
     if matching := [release for release in offered + present if _is_of(release, spec)]:
+        if len(numbers(spec)) == 4:  # that very build, where another of the same release will not do
+            return _tree(install(matching[0], cuda_major), matching[0])
         return _newest_of(matching, cuda_major)
     has = ", ".join(sorted(set(present), key=numbers)) or "none"
     raise CannotRun(f"cuDNN {spec} is not on this node (it has {has}), and {cause}")
