@@ -1,0 +1,66 @@
+"""Refuse sides that cannot be compared, and warn of what differs besides the cuDNN version."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sweep.analysis.arrays import distinct
+from sweep.errors import CannotRun
+
+_SETTINGS = {
+    "seed": "The seeds differ ({}): a failure may come from the data, and output bits are not compared.",
+    "driver_version": "The drivers differ ({}): a change may be the driver's.",
+    "plans": "The selections of plans differ ({}): best plans are not compared, and some are `missing`.",
+}
+
+
+def align_devices(base: pa.Table, new: pa.Table, across_devices: bool) -> tuple[pa.Table, list[str]]:
+    """The base, with its device under the new one's name where the user asked for that; and warnings."""
+    base_gpus, new_gpus = set(distinct(base["gpu_name"])), set(distinct(new["gpu_name"]))
+    only_base, only_new = sorted(base_gpus - new_gpus), sorted(new_gpus - base_gpus)
+    sides = _sides(sorted(base_gpus), sorted(new_gpus))
+    if across_devices and only_base and only_new:
+        if len(only_base) > 1 or len(only_new) > 1:
+            raise CannotRun(
+                f"cannot tell which devices to pair ({sides}). Run with `gpu=` to pick one model."
+            )
+        base = _renamed(base, "gpu_name", only_base[0], only_new[0])
+        base_apis, new_apis = distinct(base["api"]), distinct(new["api"])
+        if (
+            "cpu" in base_apis + new_apis
+        ):  # That backend has an API of its own. `graph` sorts before `legacy`.
+            base = _renamed(base, "api", base_apis[0], new_apis[0])
+        return base, [f"{only_new[0]} is judged against {only_base[0]}: a change may be the device's."]
+    if base_gpus.isdisjoint(new_gpus):
+        raise CannotRun(
+            f"the two sides ran on different GPU models or backends ({sides}), so their times say nothing "
+            "about cuDNN. Run both on one model, or pass --across-devices to compare them all the same."
+        )
+    alone = [f"Only the base ran on {gpu}." for gpu in only_base]
+    return base, alone + [
+        f"Only the new side ran on {gpu}, so any failure there is `broke`." for gpu in only_new
+    ]
+
+
+def differences(base: pa.Table, new: pa.Table) -> list[str]:
+    warnings = []
+    for column, warning in _SETTINGS.items():
+        before, after = distinct(base[column]), distinct(new[column])
+        if before and after and before != after:
+            warnings.append(warning.format(_sides(before, after)))
+    if "cpu" in distinct(base["backend"]) + distinct(new["backend"]):
+        warnings.append("Rows of the cpu backend say nothing about cuDNN.")
+    for name, rows in (("base", base), ("new", new)):
+        for seen in pc.value_counts(pc.list_flatten(rows["disturbances"])).to_pylist():
+            warnings.append(
+                f"`{seen['values']}` was noted while timing {seen['counts']:,} of the {name} rows."
+            )
+    return warnings
+
+
+def _sides(base: list[str], new: list[str]) -> str:
+    return f"base: {', '.join(base)}; new: {', '.join(new)}"
+
+
+def _renamed(rows: pa.Table, column: str, old: str, new: str) -> pa.Table:
+    values = pc.if_else(pc.equal(rows[column], old), new, rows[column])
+    return rows.set_column(rows.schema.get_field_index(column), column, values)

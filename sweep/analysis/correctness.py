@@ -1,0 +1,52 @@
+"""Turn the statuses of two rows into a verdict, before any time is looked at."""
+
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+
+from sweep.analysis.arrays import Flags, among
+from sweep.analysis.speed import Ints
+from sweep.analysis.verdict import CODE, Verdict
+from sweep.rows.status import NOT_RUN, Status
+
+NO_VERDICT = -1
+"""Neither side ran it, so there is nothing to say."""
+
+
+class State(IntEnum):
+    ABSENT = 0
+    PASSED = 1
+    FAILED = 2
+    DECLINED = 3
+    """Tried, and would not run: `unsupported`, `blocked` or `out_of_memory`."""
+    SKIPPED = 4
+
+
+def states(status: pa.ChunkedArray) -> Ints:
+    """A status from a later release counts as a failure, so that it is seen."""
+    return np.select(
+        [among(status, [Status.PASSED]), among(status, [Status.SKIPPED]), among(status, NOT_RUN)],
+        [State.PASSED, State.SKIPPED, State.DECLINED],
+        State.FAILED,
+    )
+
+
+def by_status(base: Ints, new: Ints, whole_case: Flags) -> Ints:
+    """Each pair's verdict as its `CODE`; `same` stands for any verdict on speed.
+
+    Only a pair that speaks for its whole case can be `lost` or `gained`: engines come and go.
+    """
+    base_passed, new_passed = base == State.PASSED, new == State.PASSED
+    base_failed, new_failed = base == State.FAILED, new == State.FAILED
+    one_sided = (base == State.ABSENT) | (new == State.ABSENT)
+    rules = {
+        Verdict.STILL_FAILING: base_failed & new_failed,
+        Verdict.BROKE: new_failed,
+        Verdict.FIXED: base_failed & new_passed,
+        Verdict.SAME: base_passed & new_passed,
+        Verdict.LOST: whole_case & base_passed & (new == State.DECLINED),
+        Verdict.GAINED: whole_case & new_passed & (base == State.DECLINED),
+        Verdict.MISSING: base_passed | new_passed | base_failed | (whole_case & one_sided),
+    }
+    return np.select(list(rules.values()), [CODE[verdict] for verdict in rules], NO_VERDICT)

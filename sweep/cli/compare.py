@@ -1,0 +1,52 @@
+"""`compare BASE NEW`: may we upgrade?"""
+
+import argparse
+import sys
+
+from sweep.cli.comparison_flags import add_comparison_flags, comparison_for
+from sweep.cli.exits import Exit
+from sweep.cli.store_flags import add_store_flags, open_store
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m sweep compare",
+        description="Judge NEW against BASE: correctness first, then speed. Each is a run id, a tag (its "
+        "newest finished run), either of those with :VERSION, or a cuDNN version.",
+        epilog="exit: 0 no regression; 1 any broke, lost or slower; 2 bad input; 4 nothing could be compared",
+    )
+    parser.add_argument("base", metavar="BASE")
+    parser.add_argument(
+        "new", metavar="NEW", nargs="?", help="left out: compare the versions of the run BASE"
+    )
+    add_store_flags(parser)
+    add_comparison_flags(parser)
+    parser.add_argument(
+        "--format",
+        choices=("table", "json", "csv"),
+        default="table",
+        help="a summary for a person (default), or every comparison as JSON lines or CSV",
+    )
+    parser.add_argument(
+        "--all", action="store_true", help="in the summary, list every row that is not `same`"
+    )
+    return parser
+
+
+def main(argv: list[str]) -> Exit:
+    args = _parser().parse_intermixed_args(argv)
+
+    from sweep.report import comparison_text
+    from sweep.report.tables import printable, write_table
+
+    with open_store(args) as store:
+        comparison = comparison_for(store, args.base, args.new, args)
+    for warning in comparison.warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)
+    if args.format == "table":
+        for line in comparison_text.lines(comparison, args.results, everything=args.all):
+            print(line)
+    else:
+        print(*comparison_text.choice(comparison), sep="\n", file=sys.stderr)
+        write_table(comparison.table, args.format, sys.stdout)
+    return Exit.FINDINGS if comparison.regressed else Exit.OK

@@ -1,0 +1,81 @@
+"""`history`: follow cases over runs and versions."""
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+from sweep.cli.comparison_flags import add_effect_flag, effect_of
+from sweep.cli.exits import Exit
+from sweep.cli.store_flags import add_store_flags, open_store
+from sweep.errors import UserError
+
+if TYPE_CHECKING:
+    from sweep.store.store import Store
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m sweep history",
+        description="Follow a case or a group of cases over runs and cuDNN versions, and find the steps.",
+    )
+    parser.add_argument(
+        "cases", metavar="CASE", nargs="*", help="a case id, its start, or a one-line case (default: all)"
+    )
+    parser.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="only rows with this value, such as dtype=bf16 or function=dgrad,wgrad; may be repeated",
+    )
+    parser.add_argument("--plan", help="follow this plan or engine instead of the default plan")
+    parser.add_argument("--tag", help="only runs with this tag")
+    parser.add_argument("--matrix", help="only runs of this matrix")
+    parser.add_argument("--last", type=int, default=100, metavar="N", help="the newest N runs (default: 100)")
+    add_effect_flag(parser)
+    add_store_flags(parser)
+    parser.add_argument(
+        "--format",
+        choices=("table", "json", "csv"),
+        default="table",
+        help="a summary for a person (default), or every point as JSON lines or CSV",
+    )
+    parser.add_argument("--steps", action="store_true", help="print the steps alone, and all of them")
+    return parser
+
+
+def main(argv: list[str]) -> Exit:
+    args = _parser().parse_intermixed_args(argv)
+    if args.last < 1:
+        raise UserError("--last must be 1 or more")
+
+    from sweep.analysis.selection import selected
+    from sweep.analysis.stored import history_stored
+    from sweep.report import history_text
+    from sweep.report.tables import write_table
+
+    where = selected(args.cases, args.where)
+    with open_store(args) as store:
+        history = history_stored(
+            store, _runs(store, args), where=where, plan=args.plan, effect=effect_of(args)
+        )
+    if not history.points.num_rows:
+        followed = args.plan or "a default plan"
+        raise UserError(
+            f"no row of {followed} in these runs fits; `python -m sweep query` shows what is stored"
+        )
+    if args.format == "table":
+        for line in history_text.lines(history, args.results, steps_only=args.steps):
+            print(line)
+    else:
+        write_table(history.steps if args.steps else history.points, args.format, sys.stdout)
+    return Exit.OK
+
+
+def _runs(store: "Store", args: argparse.Namespace) -> list[str]:
+    runs = [run for run in store.runs() if args.tag in (None, run.tag) and args.matrix in (None, run.matrix)]
+    if not runs:
+        raise UserError(f"no run in {args.results} fits; `python -m sweep runs` lists them")
+    if len(runs) > args.last:
+        print(f"Reading the newest {args.last:,} of {len(runs):,} runs; --last reads more.", file=sys.stderr)
+    return [run.run_id for run in runs[-args.last :]]
