@@ -5,14 +5,28 @@ from functools import partial
 from typing import TextIO
 
 from sweep.cases.entry import Entry
+from sweep.cases.readers.benchdnn import BenchdnnReader
+from sweep.cases.readers.cudnn_log import CudnnLogReader
 from sweep.cases.readers.decoding import DAMAGED, STDIN, open_text
+from sweep.cases.readers.json_objects import JsonReader
+from sweep.cases.readers.miopen import MiopenReader
 from sweep.cases.readers.one_line import OneLineReader
+from sweep.cases.readers.pytorch import PytorchReader
 from sweep.cases.readers.records import Problem, Reader
+from sweep.cases.readers.table import TableReader
+from sweep.cases.readers.xla import XlaReader
 from sweep.errors import UserError
 
 MAX_LINE = 2**25
 FORMATS: dict[type[Reader], str] = {
+    CudnnLogReader: "cuDNN API logs (CUDNN_LOGLEVEL_DBG=3)",
+    XlaReader: "XLA HLO lines that call __cudnn$conv...",
+    PytorchReader: "PyTorch's ConvolutionParams dumps",
+    MiopenReader: "MIOpenDriver commands",
+    TableReader: "CSV or TSV with the columns input and filter, or n, c, h, w, k, r and s",
     OneLineReader: "one-line cases (fwd input=8x64x56x56 filter=64x64x3x3)",
+    BenchdnnReader: "benchdnn descriptors (mb8ic64ih56oc64kh3ph1)",
+    JsonReader: "SuperBench JSON, cudnn-frontend graph JSON, and the output of list --format json",
 }
 """In the order in which they are offered a line. The longest files are cuDNN's logs, so those come first."""
 
