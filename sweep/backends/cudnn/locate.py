@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sweep.backends.cudnn.install import cached, distribution, install, numbers, releases
+from sweep.backends.cudnn.library import version_text
 from sweep.errors import CannotRun
 
 __all__ = ["Located", "locate", "releases"]
@@ -32,7 +33,7 @@ _SUBFOLDERS = (
     "lib/python*/site-packages/nvidia/cudnn/lib/",
 )
 _PREFIX_VARIABLES = ("CUDNN_PATH", "CUDNN_HOME", "CUDNN_ROOT", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX")
-_PREFIXES = ("/usr/local/cuda", "/usr/local", "/usr", "/opt/cuda", "/opt/cudnn")
+_PREFIXES = ("/usr/local/cuda", "/usr/local", "/usr", "/usr/local/cuda-{major}*", "/opt/cuda", "/opt/cudnn")
 _ASK_VERSION = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).cudnnGetVersion())"
 
 
@@ -133,8 +134,8 @@ def _system_candidates(cuda_major: int) -> Iterator[Path | None]:
         for file in re.findall(r"=> (.*/libcudnn\.so\.\d+)$", os.fsdecode(listing), re.MULTILINE):
             if Path(file).is_file():
                 yield _beside_its_parts(Path(file))
-    for usual in (*map(Path, _PREFIXES), *sorted(Path("/usr/local").glob(f"cuda-{cuda_major}*"))):
-        yield _library_under(usual)
+    for pattern in _PREFIXES:
+        yield from map(_library_under, sorted(Path("/").glob(pattern.format(major=cuda_major).lstrip("/"))))
 
 
 def _folder(path: Path) -> Located:
@@ -201,8 +202,7 @@ def _reported_version(library: Path) -> str | None:
         number = int(subprocess.run(asked, capture_output=True, check=True, timeout=60).stdout)
     except (subprocess.SubprocessError, ValueError):
         return None
-    major, rest = divmod(number, 10_000 if number >= 90_000 else 1000)
-    return f"{major}.{rest // 100}.{rest % 100}"
+    return version_text(number)
 
 
 def _is_of(release: str, spec: str) -> bool:
