@@ -41,3 +41,26 @@ def print_warnings(store: "Store") -> None:
 
     while store.warnings:
         print(f"warning: {printable(store.warnings.pop(0))}", file=sys.stderr)
+
+
+def add_format_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--format", choices=("table", "json", "csv"), default="table", help="json is one object a line"
+    )
+
+
+@contextmanager
+def without_pandas() -> Iterator[None]:
+    """PyArrow and DuckDB import pandas wherever it is installed, which takes longer than a query."""
+
+    class Refusal:
+        def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError("pandas is not used here", name=name)
+
+    refusal = Refusal()
+    sys.meta_path.insert(0, refusal)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(refusal)

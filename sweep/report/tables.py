@@ -74,31 +74,47 @@ def _rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
 
 
 def _values(column: pa.Array) -> list[Any]:
-    kind, values = column.type, column.to_pylist()
+    kind = column.type.value_type if pa.types.is_list(column.type) else column.type
     if pa.types.is_string(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-        return list(values)
-    return [_plain(value, kind) for value in values]
+        return list(column.to_pylist())
+    if pa.types.is_floating(column.type):
+        return [None if value is None else _number(value) for value in column.to_pylist()]
+    return [_plain(cell) for cell in column]
 
 
-def _plain(value: Any, kind: pa.DataType) -> Any:
-    """What JSON can hold. It has no number for NaN or infinity, and null would say that there is no value."""
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else json.dumps(value)
+def _number(value: float) -> float | str:
+    """JSON has no number for NaN or infinity, and null would say that there is no value."""
+    return value if math.isfinite(value) else json.dumps(value)
+
+
+def _plain(cell: pa.Scalar) -> Any:
+    """What JSON can hold."""
+    if not cell.is_valid:
+        return None
+    if isinstance(cell, pa.MapScalar):
+        return {_text(_plain(pair[0])): _plain(pair[1]) for pair in cell.values}
+    if isinstance(cell, pa.ListScalar):
+        return _values(cell.values)
+    if isinstance(cell, pa.StructScalar):
+        names = _distinct([field.name for field in cell.type])
+        return {name: _plain(cell[index]) for index, name in enumerate(names)}
+    if isinstance(cell, pa.UnionScalar | pa.DictionaryScalar):
+        return _plain(cell.value)
+    try:
+        value = cell.as_py()
+    except (OverflowError, ValueError):  # A time beyond Python's range or precision.
+        return cell.cast(pa.string()).as_py()
     if isinstance(value, Decimal):  # DuckDB sums integers into these.
-        return int(value) if kind.scale == 0 else float(value)
-    if pa.types.is_map(kind):
-        return {_text(_plain(key, kind.key_type)): _plain(item, kind.item_type) for key, item in value}
-    if isinstance(value, dict):
-        return {field.name: _plain(value[field.name], field.type) for field in kind}
-    if isinstance(value, list):
-        return [_plain(item, getattr(kind, "value_type", kind)) for item in value]
+        return int(value) if cell.type.scale == 0 else float(value)
+    if isinstance(value, float):
+        return _number(value)
     if isinstance(value, datetime | date | time):
         return value.isoformat()
     if isinstance(value, pa.MonthDayNano):
         return f"P{value.months}M{value.days}DT{value.nanoseconds / 1e9:.6f}".rstrip("0").rstrip(".") + "S"
-    return value.hex() if isinstance(value, bytes) else str(value)
+    if isinstance(value, bytes):
+        return value.hex()
+    return value if isinstance(value, int) else str(value)
 
 
 def _rounded(value: Any) -> Any:

@@ -13,8 +13,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from sweep.errors import CannotRun
 from sweep.store.volume import Volume
 
@@ -118,20 +116,21 @@ def _live_holder(volume: Volume, path: str, age_s: float) -> str | None:
 
 
 def _system() -> str:
-    """Names the space in which a process id means something; containers on one host each have their own."""
+    """Where a process id can be looked up: containers have ids of their own, and users may be hidden."""
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        return f"{socket.gethostname()} {boot} {Path('/proc/self/ns/pid').readlink()}"
+        return f"{socket.gethostname()} {boot} {Path('/proc/self/ns/pid').readlink()} {os.getuid()}"
     except OSError:
         return secrets.token_hex(8)
 
 
 def _birth(pid: int) -> int | None:
-    """Seconds from boot to the process's start, which tells it from a later one with its id. None if dead."""
+    """The clock tick of a process's start, which tells it from a later one with its id. None if it is dead.
+
+    psutil gives this as a wall-clock time, which moves when the clock is set.
+    """
     try:
-        process = psutil.Process(pid)
-        if process.status() == psutil.STATUS_ZOMBIE:
-            return None
-        return round(process.create_time() - psutil.boot_time())
-    except psutil.NoSuchProcess:
+        state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
         return None
+    return None if state == b"Z" else int(fields[18])

@@ -22,7 +22,8 @@ SMALL_FILE_BYTES = 4 * 2**20
 class Damaged(Exception):
     def __init__(self, volume: Volume, file: RowFile, cause: object) -> None:
         self.file = file
-        super().__init__(f"{volume.show(file.path)} is damaged ({str(cause).strip().partition(chr(10))[0]})")
+        first_line = str(cause).strip().partition("\n")[0]
+        super().__init__(f"{volume.show(file.path)} is damaged ({first_line})")
 
 
 class NewerFormat(UserError):
@@ -40,12 +41,16 @@ def noticing_damage(volume: Volume, file: RowFile) -> Iterator[None]:
     except MemoryError:
         raise
     except OSError as error:
-        # PyArrow raises a bare OSError both for a bad page and for a server that does not answer.
-        if error.errno not in (None, errno.EIO, errno.EACCES) or "AWS Error" in str(error):
+        if error.errno not in (None, errno.EIO, errno.EACCES) or is_server_failure(error):
             raise
         raise Damaged(volume, file, error) from error
     except (pa.ArrowException, UnicodeDecodeError) as error:
         raise Damaged(volume, file, error) from error
+
+
+def is_server_failure(error: Exception) -> bool:
+    """PyArrow raises a bare OSError both for a bad page and for a server that does not answer."""
+    return "AWS Error" in str(error)
 
 
 def require_known_format(volume: Volume, file: RowFile, schema: pa.Schema) -> None:
@@ -66,6 +71,15 @@ def read_batches(volume: Volume, file: RowFile, columns: Sequence[str] | None = 
         for group in range(reader.num_row_groups):
             for batch in reader.iter_batches(BATCH_ROWS, [group], columns, use_threads=False):
                 yield conform(pa.Table.from_batches([batch]), columns)
+
+
+def verify(volume: Volume, file: RowFile) -> Damaged | None:
+    try:
+        for _ in read_batches(volume, file):
+            pass
+    except Damaged as error:
+        return error
+    return None
 
 
 def conform(rows: pa.Table, columns: Sequence[str] | None = None) -> pa.Table:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from sweep.store.compaction import STAGING
 from sweep.store.listing import RowFile, list_rows, run_folder
-from sweep.store.parquet import Damaged, read_batches, units_of, write_rows
+from sweep.store.parquet import Damaged, read_batches, units_of, verify, write_rows
 from sweep.store.volume import TEMPORARY, Volume
 
 Unit = tuple[str, str]
@@ -35,10 +35,7 @@ def clear_leftovers(volume: Volume, run_id: str) -> None:
     listing = list_rows(volume, run_id)
     for merged in listing.live:
         if len(merged.parts) > 1 and (parts := [f for f in listing.replaced if f.parts[0] in merged.parts]):
-            try:
-                for _ in read_batches(volume, merged):
-                    pass
-            except Damaged:
+            if verify(volume, merged):
                 set_aside(volume, merged)
                 clear_leftovers(volume, run_id)
                 return

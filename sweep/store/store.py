@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from sweep.errors import CannotRun, UserError
 from sweep.rows.schema import SCHEMA
-from sweep.store.listing import RUNS, RowFile, holds_rows, is_hidden, list_rows, run_folder
+from sweep.store.listing import RUNS, Listing, RowFile, holds_rows, is_hidden, list_rows, run_folder
 from sweep.store.lock import has_driver
 from sweep.store.manifest import (
     MANIFEST,
@@ -91,7 +91,9 @@ class Store:
             tables += self.with_files(
                 [run_id], lambda files: scan.read_files(self.volume, files, names, filter)
             )
-        return pa.concat_tables(tables[1:] or tables)
+        return pa.Table.from_batches(
+            [batch for table in tables for batch in table.to_batches()], tables[0].schema
+        )
 
     def with_files(
         self, run_ids: Sequence[str], use: Callable[[list[RowFile]], tuple[T, list[Damaged]]]
@@ -102,9 +104,11 @@ class Store:
                 before = {run_id: list_rows(self.volume, run_id) for run_id in run_ids}
                 try:
                     result, damage = use([file for listing in before.values() for file in listing.live])
-                except FileNotFoundError:
+                except (OSError, UserError):  # A file that goes in mid-read fails in many ways.
+                    if self._still_hold(before):
+                        raise
                     continue
-                if all(old.only_grew_into(list_rows(self.volume, run_id)) for run_id, old in before.items()):
+                if self._still_hold(before):
                     for error in damage:
                         self.warn(f"{error}; its rows are left out")
                     return result
@@ -118,6 +122,9 @@ class Store:
             return self._from_rows(run_id, [f for f in files if counted is None or f.parts.start > counted])
 
         return self.with_files([run_id], uncounted).cases_done + (manifest.info.cases_done if counted else 0)
+
+    def _still_hold(self, listings: dict[str, Listing]) -> bool:
+        return all(old.only_grew_into(list_rows(self.volume, run_id)) for run_id, old in listings.items())
 
     def _describe(self, run_id: str) -> RunInfo | None:
         with self.volume.trying_to(f"read the run {run_id}"):

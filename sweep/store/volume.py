@@ -131,6 +131,19 @@ class Bucket(Volume):
             raise CannotRun(f"cannot open the store {url}: {error}") from error
         super().__init__(filesystem, root, f"s3://{root}")
 
+    def read(self, path: str) -> bytes:
+        # PyArrow asks for the size and then for that many bytes; the object may change in between.
+        for _ in range(5):
+            try:
+                content = super().read(path)
+            except OSError:
+                if self.exists(path):
+                    raise
+                raise FileNotFoundError(errno.ENOENT, "no such object", self.show(path)) from None
+            if self.filesystem.get_file_info(self.full(path)).size == len(content):
+                break
+        return content
+
     def write(self, path: str, content: bytes) -> None:
         with self.filesystem.open_output_stream(self.full(path), compression=None) as sink:
             sink.write(content)

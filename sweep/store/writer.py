@@ -114,7 +114,7 @@ class RunWriter:
                     self._compact()
                     now = self.info.finished_at or datetime.now(UTC)
                     self.info = replace(self.info, state=FINISHED, finished_at=now)
-                elif self.info.state == RUNNING:
+                elif self.info.state == RUNNING and not self._repairing:  # Else readers count the rows anew.
                     self.info = replace(self.info, state=UNFINISHED)
                 self._save()
         finally:

@@ -1,0 +1,47 @@
+"""`runs`: what a store holds."""
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+from sweep.cli.exits import Exit
+from sweep.cli.store_flags import add_format_flag, add_store_flags, open_store, without_pandas
+
+if TYPE_CHECKING:
+    from sweep.store.store import RunInfo
+
+
+def main(argv: list[str]) -> Exit:
+    parser = argparse.ArgumentParser(prog="python -m sweep runs", description="List the runs, oldest first.")
+    add_store_flags(parser)
+    add_format_flag(parser)
+    args = parser.parse_args(argv)
+    with without_pandas(), open_store(args) as store:
+        import pyarrow as pa
+
+        from sweep.report.tables import write_table
+        from sweep.store.runs_table import runs_table
+
+        runs = store.runs()
+        if not runs:
+            print(
+                f"{store.volume.show()} holds no runs; they would be in its folder `runs`.", file=sys.stderr
+            )
+        if args.format != "table":
+            write_table(runs_table(runs), args.format, sys.stdout)
+        elif runs:
+            write_table(pa.Table.from_pylist([_at_a_glance(run) for run in runs]), "table", sys.stdout)
+    return Exit.OK
+
+
+def _at_a_glance(run: "RunInfo") -> dict[str, str | None]:
+    return {
+        "run_id": run.run_id,
+        "tag": run.tag,
+        "matrix": run.matrix,
+        "state": run.state,
+        "cases": f"{run.cases_done}/{'?' if run.cases_expected is None else run.cases_expected}",
+        "cudnn": ", ".join(run.labels),
+        "started (UTC)": f"{run.started_at:%Y-%m-%d %H:%M}",
+        "took": str(run.finished_at - run.started_at).partition(".")[0] if run.finished_at else None,
+    }

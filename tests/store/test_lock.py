@@ -1,0 +1,69 @@
+import errno
+import json
+import os
+import time
+
+import pytest
+
+from sweep.errors import CannotRun, UserError
+from sweep.store import lease, lock
+from sweep.store.writer import resume_run
+from tests.made_rows import start_run
+from tests.store.parts import add_part, keys, keys_of, open_run, stored_as, unit
+
+
+def test_a_live_run_is_refused_and_a_killed_one_resumes_at_once(store, driver):
+    process = driver("hang", store.location)
+    assert process.stdout.readline() == "stored\n"
+    assert store.run("run").state == "running"
+    with pytest.raises(UserError, match="still running"):
+        resume_run(store, "run")
+    process.kill()
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)  # Dead, and not yet reaped.
+    assert (store.run("run").state, store.run("run").cases_done) == ("unfinished", 3)
+    with resume_run(store, "run") as writer:
+        assert (writer.info.cases_done, writer.stored()) == (3, stored_as(range(3)))
+
+
+def test_runs_do_not_block_each_other(store):
+    with start_run(store, "a"), start_run(store, "a1"):
+        assert [run.state for run in store.runs()] == ["running", "running"]
+    assert store.volume.entries("_locks") == {}
+
+
+def test_the_lease_of_another_host_holds_until_it_runs_out(bucket, monkeypatch):
+    open_run(bucket, 1).close(finished=False)
+    holder = {"host": "node-7", "pid": 2**22 + 1, "system": "elsewhere", "born": 1}
+    bucket.volume.write("_locks/run@other", json.dumps(holder).encode())
+    with pytest.raises(UserError, match="on node-7 holds it"):
+        resume_run(bucket, "run")
+    time.sleep(1.1)
+    monkeypatch.setattr(lease, "LEASE_S", 0.9)
+    resume_run(bucket, "run").close(finished=True)
+    assert bucket.volume.entries("_locks") == {}
+
+
+def test_a_driver_whose_lease_was_taken_writes_nothing_more(bucket, monkeypatch):
+    with pytest.raises(CannotRun, match="taken over"), open_run(bucket, 1) as writer:
+        (name,) = bucket.volume.entries("_locks")
+        bucket.volume.delete(f"_locks/{name}")
+        monkeypatch.setattr(lease, "LEASE_S", 0.0)
+        add_part(writer, unit(1))
+    assert keys(bucket.read()) == keys_of([0])
+
+
+def test_a_disk_without_locks_gets_a_lease_that_renews_itself(disk, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOSYS, "as on Lustre without flock")
+
+    monkeypatch.setattr(lock.fcntl, "flock", no_locks)
+    monkeypatch.setattr(lease, "RENEW_S", 0.02)
+    with start_run(disk, "run"):
+        with pytest.raises(UserError, match="still running"):
+            resume_run(disk, "run")
+        (path,) = disk.volume.path("_locks").glob("run@*")
+        first, deadline = path.stat().st_mtime_ns, time.monotonic() + 20
+        while path.stat().st_mtime_ns == first:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        assert disk.run("run").state == "running"
