@@ -29,7 +29,8 @@ _TAGS = {
 }
 _DEFAULTS = {"dir": "FWD_D", "dt": "f32", "stag": "any", "dtag": "any", "mb": "0", "attr-post-ops": ""}
 """The options that shape a case. Each takes a list, and they are crossed."""
-_DRIVERS = ("conv", "deconv")
+_DRIVERS = ("conv", "deconv", "pool", "ip", "bnorm", "gnorm", "lrn", "resampling", "rnn")
+"""Those whose descriptors look alike."""
 _MAX_COMBINATIONS = 1000
 
 
@@ -119,7 +120,7 @@ class BenchdnnReader(Reader):
             key, _, value = word.removeprefix("--").partition("=")
             if not word.startswith("--"):
                 word = word.strip("'\"") if word[0] in "'\"" else word
-                if _DESCRIPTOR.match(word) and re.search(r"k[dhw]\d", word) and "oc" in word:
+                if _DESCRIPTOR.match(word) and self._driver.endswith("conv"):
                     found += self._cases(number, word)
             elif key == "reset":
                 self._options = dict(_DEFAULTS)

@@ -1,6 +1,7 @@
 """The case of one logged call, on cuDNN's graph API or its legacy API."""
 
 import re
+from typing import Any
 
 from sweep.cases.readers.convolution import (
     Operand,
@@ -44,7 +45,7 @@ def _tensor(node: Node, layout: str | None = None) -> Operand:
     return operand(node.name, node.text("dimA"), strides, node.text("type", "dataType"))
 
 
-def _shared_fields(record: Node, conv: Node) -> dict[str, object]:
+def _shared_fields(record: Node, conv: Node) -> dict[str, Any]:
     nodes = list(record.walk())
     addresses = [int(node.value, 16) for node in nodes if _is_tensor_address(node)]
     declared = [integer(node.name, node.value) for node in nodes if node.name == "alignmentInBytes"]
@@ -133,10 +134,8 @@ def legacy_call(name: str, record: Node) -> Reading:
         **_shared_fields(record, conv),
     )
     if fused:
-        scales = {
-            "alpha1": (record.number("alpha1", 1), 1.0),
-            "alpha2": (record.number("alpha2", 0) or 1, 1.0),
-        }
+        # An alpha2 of 0 is no scaling: it turns the residual off.
+        scales = {key: (record.number(key, 1) or 1, 1.0) for key in ("alpha1", "alpha2")}
     else:
         scales = {"alpha": (record.number("alpha", 1), 1.0), "beta": (record.number("beta", 0), 0.0)}
     return [entry, *unkept_scales(**scales)]

@@ -1,6 +1,7 @@
 """Read the `ConvolutionParams` that PyTorch prints with a cuDNN error."""
 
 import re
+from typing import Any
 
 from sweep.cases.case import FUNCTIONS
 from sweep.cases.readers.convolution import Operand, alignment_of, convolution, filter_layout, operand
@@ -8,7 +9,7 @@ from sweep.cases.readers.records import Found, Reader, Reading, attempt
 from sweep.cases.values import integers
 from sweep.errors import UserError
 
-_START = re.compile(r"\bConvolutionParams(?:\s|\\n)*(?:$|memory_format|data_type)")
+_START = re.compile(r"ConvolutionParams(?:\s|\\n)*(?:[\"',]*$|memory_format|data_type)")
 _PART = re.compile(
     r"\b(?:memory_format|data_type|padding|stride|dilation|groups|deterministic|allow_tf32"
     r"|type|nbDims|dimA|strideA|tensor_format) = "
@@ -47,7 +48,7 @@ def _read(dump: str) -> Reading:
     x, y = _tensor("input", sections["input"]), _tensor("output", sections["output"])
     w = _tensor("weight", sections["weight"], layout)
     # These always have three entries, whatever the number of spatial dims.
-    window = {
+    window: dict[str, Any] = {
         field: integers(key, _value(params, "it", key))[: len(x.dims) - 2]
         for field, key in (("pad", "padding"), ("stride", "stride"), ("dilation", "dilation"))
     }

@@ -1,6 +1,7 @@
 """Read a convolution from a line of XLA's HLO, in a dump or a warning."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from sweep.cases.readers.convolution import Operand, convolution, dtype_of, operand
@@ -88,12 +89,11 @@ def _fusion(attributes: str, operands: int) -> str:
     return fusion_name(bias=True, add=operands > 3, relu=activation in ("2", "kRelu"))
 
 
-def _read(record: tuple[str, str]) -> Reading:
-    target, line = record
+def _read(record: tuple[str, str, str]) -> Reading:
+    target, before, after = record
     if target not in _CALLS:
         raise UserError(f"a case cannot express {target}")
     function, roles = _CALLS[target]
-    before, _, after = line.partition("custom-call(")
     arguments, _, attributes = after.partition("),")
     result, arrays = _RESULT.search(before[-400:]), [_Array(*a) for a in _ARRAY.findall(arguments)]
     labels = re.search(r"dim_labels=([bf\d]+)_([io\d]+)->([bf\d]+)", attributes)
@@ -128,6 +128,10 @@ class XlaReader(Reader):
     def feed(self, number: int, line: str) -> Found | None:
         if "__cudnn$conv" not in line:
             return None
-        line = _METADATA.sub("", line)
-        target = _TARGET.search(line)
-        return attempt(number, "XLA convolution", _read, (target[1], line)) if target else None
+        pieces = _METADATA.sub("", line).split("custom-call(")
+        return [
+            item
+            for before, after in pairwise(["", *pieces])
+            if (target := _TARGET.search(after))
+            for item in attempt(number, "XLA convolution", _read, (target[1], before, after))
+        ]
