@@ -1,7 +1,7 @@
 """Commands that a reader can paste into a shell."""
 
-import os
 import shlex
+from functools import lru_cache
 from pathlib import Path
 
 from sweep.cases.plan import NO_PLAN
@@ -9,7 +9,7 @@ from sweep.cases.plan import NO_PLAN
 PROGRAM = "python -m sweep"
 DEFAULT_RESULTS = "results"
 
-Results = str | os.PathLike[str] | None
+Results = str | Path | None
 
 
 def repro_command(
@@ -23,17 +23,22 @@ def repro_command(
     verb: str = "repro",
 ) -> str:
     """The command that repeats one row; `shrink` takes the same arguments."""
-    words = [f"{run_id}:{cudnn_label}", case_id]
-    if plan != NO_PLAN:
-        words += ["--plan", plan]
-    if api == "legacy":
-        words += ["--api", api]
-    return verb_command(verb, *words, results=results)
+    before, after = _around_case(verb, run_id, cudnn_label, plan, api, results)
+    return f"{before} {shlex.quote(case_id)}{after}"
+
+
+@lru_cache(maxsize=4096)  # A report asks for a command a row, and rows differ mostly in their case.
+def _around_case(
+    verb: str, run_id: str, cudnn_label: str, plan: str, api: str | None, results: Results
+) -> tuple[str, str]:
+    flags = [] if plan == NO_PLAN else ["--plan", plan]
+    flags += ["--api", api] if api == "legacy" else []
+    after = "".join(f" {shlex.quote(word)}" for word in [*flags, *_store_flag(results)])
+    return verb_command(verb, f"{run_id}:{cudnn_label}"), after
 
 
 def verb_command(verb: str, *words: str, results: Results = None) -> str:
-    store = _other_store(results)
-    return f"{PROGRAM} {shlex.join([verb, *words, *(['--results', store] if store else [])])}"
+    return f"{PROGRAM} {shlex.join([verb, *words, *_store_flag(results)])}"
 
 
 def resume_command(run_id: str, results: Results = None) -> str:
@@ -41,11 +46,16 @@ def resume_command(run_id: str, results: Results = None) -> str:
     return f"{PROGRAM} {shlex.join([f'resume={run_id}', *([f'results={store}'] if store else [])])}"
 
 
+def _store_flag(results: Results) -> list[str]:
+    store = _other_store(results)
+    return ["--results", store] if store else []
+
+
 def _other_store(results: Results) -> str | None:
     """The store as it must be typed, or None where it is the default one."""
     if results is None:
         return None
-    store = os.fspath(results)
+    store = str(results)
     if Path(store) == Path(DEFAULT_RESULTS):
         return None
     # A leading dash would be read as a flag.

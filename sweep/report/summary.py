@@ -9,24 +9,12 @@ import pyarrow as pa
 
 from sweep.cases.plan import NO_PLAN
 from sweep.report.commands import Results, repro_command, resume_command, verb_command
+from sweep.report.coverage import not_covered
 from sweep.report.wording import count, counts, duration, one_line
-from sweep.rows.status import FINDINGS, NOT_RUN, Status
+from sweep.rows.status import FINDINGS, Status
 
 GROUPS_SHOWN = 10
 _BATCH_ROWS = 65_536
-
-_UNTRIED_PLANS = {
-    "default": "default plans only: `plans=engines` tries every engine",
-    "heuristic": "only the plans that the heuristic lists: `plans=engines` tries every engine",
-    "engines": "one configuration of each engine: `plans=knobs` samples their knobs",
-    "knobs": "a sample of each engine's knobs: another `seed` draws another",
-}
-_NOT_RUN_REASONS = {
-    Status.UNSUPPORTED: "the library declined them",
-    Status.BLOCKED: "an errata rule forbids them",
-    Status.OUT_OF_MEMORY: "they did not fit on the device",
-    Status.SKIPPED: "a cap or a budget cut them",
-}
 
 
 @dataclass
@@ -130,15 +118,9 @@ def _findings(tally: Tally, run_id: str, results: Results) -> Iterator[str]:
 
 
 def _not_covered(tally: Tally, plans: str, cases_left: int) -> Iterator[str]:
-    if "cpu" in tally.backends:
-        yield "cuDNN: these rows are the cpu backend's, and say nothing about it"
     if cases_left > 0:
         yield f"{count(cases_left, 'case')} not yet run"
-    yield _UNTRIED_PLANS.get(plans, f"only the plans named: {one_line(plans, 200)}")
-    total = sum(tally.statuses.values(), Counter[str]())
-    for status in Status:
-        if status in NOT_RUN and total[status]:
-            yield f"{total[status]:,} {status}: {_NOT_RUN_REASONS[status]}"
+    yield from not_covered(tally.backends, [plans], sum(tally.statuses.values(), Counter[str]()))
 
 
 def _next(

@@ -1,6 +1,7 @@
 """Numbers and foreign text as they appear in sentences."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 
 
 def count(number: int, noun: str) -> str:
@@ -22,3 +23,21 @@ def one_line(text: str, limit: int | None = None) -> str:
     """Without line breaks or control characters, which a terminal would obey."""
     line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
     return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
+
+
+def figure(value: float | None, unit: str = "") -> str:
+    """To three significant digits, or whole where it has more."""
+    if value is None:
+        return ""
+    return f"{value:,.0f}{unit}" if abs(value) >= 99.95 else f"{value:#.3g}{unit}"
+
+
+def times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.3f}×" if ratio < 2 else figure(ratio, "×")
+
+
+def prose_parts(text: str) -> Iterator[tuple[str, bool]]:
+    """The pieces of a sentence, each with whether it stood between backticks."""
+    for position, piece in enumerate(re.split(r"`([^`]+)`", text)):
+        if piece:
+            yield piece, position % 2 == 1
