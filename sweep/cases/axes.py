@@ -71,8 +71,9 @@ class Exclusion:
     values: Axes
 
     def matches(self, case: Case, packing: str) -> bool:
+        unstored: dict[str, Any] = {"packing": packing, "batch": case.input[0]}
         for key, values in self.values.items():
-            actual = packing if key == "packing" else case.input[0] if key == "batch" else getattr(case, key)
+            actual = unstored[key] if key in unstored else getattr(case, key)
             uniform = key in SPATIAL and len(set(actual)) == 1 and actual[:1] in values
             if not uniform and actual not in values:
                 return False

@@ -3,12 +3,12 @@
 import hashlib
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from sweep.cases.distribution import Distribution
+from sweep.cases.distribution import STANDARD_NORMAL, Distribution
 from sweep.cases.dtypes import DTYPES, default_compute_type
 from sweep.cases.fusion import SIDE_INPUTS, Operation, operations_of, ordered, steps_of
-from sweep.cases.strides import Dims, require_distinct, span, strides_of
+from sweep.cases.strides import RECENT, Dims, require_distinct, span, strides_of
 from sweep.errors import UserError
 
 FUNCTIONS = ("fwd", "dgrad", "wgrad")
@@ -37,6 +37,7 @@ class Tensor:
         return span(self.dims, self.strides)
 
 
+@lru_cache(RECENT)
 def output_dims(input: Dims, filter: Dims, pad: Dims, pad_post: Dims, stride: Dims, dilation: Dims) -> Dims:
     axes = zip(input[2:], filter[2:], pad, pad_post, stride, dilation, strict=True)
     return (input[0], filter[0], *((i + a + b - d * (f - 1) - 1) // s + 1 for i, f, a, b, s, d in axes))
@@ -73,7 +74,8 @@ class Case:
                 f"filter {list(self.filter)} does not fit input {list(self.input)}: the filter is K,C/groups,"
                 "spatial, so its second dim must divide C, and the number of groups must divide K"
             )
-        if min(self.output) < 1:
+        output = self.output
+        if min(output) < 1:
             raise NoConvolution(
                 f"filter {list(self.filter)} with dilation {list(self.dilation)} is larger than input "
                 f"{list(self.input)} with pad {list(self.pad)}: the output is empty"
@@ -85,15 +87,15 @@ class Case:
         if self.data.largest > DTYPES[self.dtype].largest:
             raise NoConvolution(f"data {self.data} does not fit in {self.dtype}")
         require_distinct("input_stride", self.input, self.input_stride)
-        require_distinct("output_stride", self.output, self.output_stride)
-        spans = span(self.input, self.input_stride), span(self.output, self.output_stride)
-        if max(self.output) > MAX_EXTENT or max(*spans, math.prod(self.filter)) > MAX_SPAN:
+        require_distinct("output_stride", output, self.output_stride)
+        spans = span(self.input, self.input_stride), span(output, self.output_stride)
+        if max(output) > MAX_EXTENT or max(*spans, math.prod(self.filter)) > MAX_SPAN:
             raise UserError(
                 f"input {list(self.input)} with filter {list(self.filter)} is too large: "
                 "a dim must be below 2^31, and a tensor at most 2^48 elements"
             )
 
-    @cached_property
+    @property
     def output(self) -> Dims:
         return output_dims(self.input, self.filter, self.pad, self.pad_post, self.stride, self.dilation)
 
@@ -131,6 +133,8 @@ class Case:
     @cached_property
     def spec(self) -> str:
         """The one-line form. `id` hashes it, so keys never move, and a new one is absent at its default."""
+        input_packed = self.input_stride == strides_of(self.input, self.layout)
+        output_packed = self.output_stride == strides_of(self.output, self.layout)
         optional = (
             ("pad", _per_axis(self.pad), not any(self.pad)),
             ("pad_post", _per_axis(self.pad_post), self.pad_post == self.pad),
@@ -140,38 +144,30 @@ class Case:
             ("dtype", self.dtype, False),
             ("compute_type", self.compute_type, self.compute_type == default_compute_type(self.dtype)),
             ("tensor_op", "default" if self.tensor_op is None else "false", self.tensor_op is True),
-            ("layout", self.layout, self.layout == "channels_first" and self._packed == (True, True)),
-            ("input_stride", _joined(self.input_stride), self._packed[0]),
-            ("output_stride", _joined(self.output_stride), self._packed[1]),
+            ("layout", self.layout, self.layout == "channels_first" and input_packed and output_packed),
+            ("input_stride", _joined(self.input_stride), input_packed),
+            ("output_stride", _joined(self.output_stride), output_packed),
             ("alignment", self.alignment, self.alignment == FULL_ALIGNMENT),
             ("fusion", self.fusion, self.fusion == "none"),
-            ("data", self.data, self.data == _STANDARD_NORMAL),
+            ("data", self.data, self.data == STANDARD_NORMAL),
         )
-        words = (f"{key}={value}" for key, value, is_default in optional if not is_default)
+        words = [f"{key}={value}" for key, value, is_default in optional if not is_default]
         return f"{self.function} input={_joined(self.input)} filter={_joined(self.filter)} {' '.join(words)}"
 
     @property
     def id(self) -> str:
         return id_of(self.spec)
 
-    @cached_property
-    def _packed(self) -> tuple[bool, bool]:
-        return (
-            self.input_stride == strides_of(self.input, self.layout),
-            self.output_stride == strides_of(self.output, self.layout),
-        )
-
-
-_STANDARD_NORMAL = Distribution()
-
 
 def id_of(spec: str) -> str:
     return hashlib.sha256(spec.encode()).hexdigest()[:16]
 
 
+@lru_cache(RECENT)
 def _joined(values: Dims) -> str:
     return "x".join(map(str, values))
 
 
+@lru_cache(RECENT)
 def _per_axis(values: Dims) -> str:
     return _joined(values[:1] if len(set(values)) == 1 else values)

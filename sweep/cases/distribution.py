@@ -55,6 +55,9 @@ class Distribution:
         return max(map(abs, self.parameters)) if self.kind == "uniform" else 1.0
 
 
+STANDARD_NORMAL = Distribution()
+
+
 def parse_distribution(value: object) -> Distribution:
     """Read `normal`, `uniform:0:1`, `uniform(0,1)` or `{normal: {mean: 0, std: 2}}`."""
     if isinstance(value, Distribution):

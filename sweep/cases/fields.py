@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sweep.cases.case import FULL_ALIGNMENT, Case, output_dims
-from sweep.cases.distribution import Distribution
+from sweep.cases.distribution import STANDARD_NORMAL
 from sweep.cases.dtypes import default_compute_type
 from sweep.cases.strides import Dims, layout_of, strides_of
 from sweep.cases.values import PARSERS, unknown
@@ -71,11 +71,11 @@ def build_case(fields: Mapping[str, Any]) -> Case:
         output_stride=given.get("output_stride") or strides_of(shapes["output_stride"], layout, packing),
         alignment=fields.get("alignment", FULL_ALIGNMENT),
         fusion=fields.get("fusion", "none"),
-        data=fields.get("data") or Distribution(),
+        data=fields.get("data") or STANDARD_NORMAL,
     )
     if fields.get("groups", case.groups) != case.groups:
         raise UserError(
-            f"groups {fields['groups']} contradicts input {list(input)} and filter {list(filter)}, which make "
-            f"{case.groups}: the filter is K,C/groups,spatial"
+            f"groups {fields['groups']} contradicts input {list(input)} and filter {list(filter)}, which "
+            f"make {case.groups}: the filter is K,C/groups,spatial"
         )
     return case

@@ -53,7 +53,7 @@ def parse_matrix(value: object, seed: int = 0, folders: Sequence[Path] = (SHIPPE
     resolver = _Resolver(named_files(folders, "shapes"))
     shapes = resolver.shapes(keys["dims"], axes, ()) if "dims" in keys else ()
     parts: list[Shape | Fuzz] = [shape.under(axes, exclusions) for shape in shapes]
-    strided = sum(isinstance(part, Shape) and part.has_strides for part in parts)
+    strided = sum(shape.has_strides for shape in shapes)
     if strided and axes.keys() & {"layout", "packing"}:
         resolver.notes.append(
             f"entries with strides of their own, not crossed with layout or packing: {strided}"
@@ -94,6 +94,7 @@ class _Resolver:
         """`axes` are those that will be laid over the shapes; `inside` names the sets being read."""
         if not (entries := as_list(dims)):
             raise UserError(f"dims is empty: list shapes such as {EXAMPLE}, shape sets or files under it")
+        _require_few(len(entries))
         shapes: list[Shape] = []
         for number, entry in enumerate(entries, 1):
             with within(f"dims entry {number}"):

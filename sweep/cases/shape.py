@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+import random
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -62,25 +63,34 @@ class Shape:
 
     def at(self, index: int) -> Entry | LeftOut:
         """The combination that iterating gives at this place."""
+        return self._combination(self._values_at(index))
+
+    def require_possible(self, axes: Axes) -> None:
+        """Refuse a shape that is no convolution by itself, unless the matrix's `axes` make it one."""
+        problem = self._problem()
+        if problem and (not isinstance(problem, NoConvolution) or self.under(axes)._problem()):
+            raise problem
+
+    def _problem(self) -> UserError | None:
+        """Why no combination is a case. Of very many combinations, only some are tried."""
+        places: Iterable[int] = range(size := self.size)
+        if size > _MAX_TRIES:
+            places = map(random.Random(0).randrange, itertools.repeat(size, _MAX_TRIES))
+        first = None
+        for place in places:
+            try:
+                self._case(dict(zip(self._ordered, self._values_at(place), strict=True)))
+                return None
+            except UserError as problem:
+                first = first or problem
+        return first
+
+    def _values_at(self, index: int) -> tuple[Any, ...]:
         chosen = []
         for values in reversed(self._ordered.values()):
             index, place = divmod(index, len(values))
             chosen.append(values[place])
-        return self._combination(tuple(reversed(chosen)))
-
-    def require_possible(self, axes: Axes) -> None:
-        """Refuse a shape that is no convolution by itself, unless the matrix's `axes` make it one."""
-        problems = []
-        for shape in (self, self.under(axes)) if axes else (self,):
-            for values in itertools.islice(itertools.product(*shape._ordered.values()), _MAX_TRIES):
-                try:
-                    shape._case(dict(zip(shape._ordered, values, strict=True)))
-                    return
-                except UserError as problem:
-                    problems.append(problem)
-            if not isinstance(problems[0], NoConvolution):
-                break
-        raise problems[0]
+        return tuple(reversed(chosen))
 
     @cached_property
     def _ordered(self) -> dict[str, tuple[Any, ...]]:

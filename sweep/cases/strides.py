@@ -1,5 +1,7 @@
 """Memory strides, in elements, of tensors whose dims are in N, C, spatial order."""
 
+from functools import lru_cache
+
 from sweep.errors import UserError
 
 Dims = tuple[int, ...]
@@ -8,6 +10,8 @@ LAYOUTS = ("channels_first", "channels_last")
 PACKINGS = ("packed", "padded_rows", "channel_slice")
 GAP = 8
 """Elements added by a packing with gaps. Eight keep a 16-byte row alignment where there was one."""
+RECENT = 1024
+"""Results to keep of a function of dims: neighbours in a matrix share theirs."""
 
 
 def memory_order(rank: int, layout: str) -> Dims:
@@ -15,6 +19,7 @@ def memory_order(rank: int, layout: str) -> Dims:
     return tuple(range(rank)) if layout == "channels_first" else (0, *range(2, rank), 1)
 
 
+@lru_cache(RECENT)
 def strides_of(dims: Dims, layout: str, packing: str = "packed") -> Dims:
     """Strides of `dims` as a view of a tensor with longer rows (`padded_rows`) or more channels."""
     widened = {"packed": None, "padded_rows": len(dims) - 1, "channel_slice": 1}[packing]
@@ -33,11 +38,13 @@ def layout_of(dims: Dims, strides: Dims) -> str | None:
     return "channels_last" if strides[1] < max(strides[2:]) else "channels_first"
 
 
+@lru_cache(RECENT)
 def span(dims: Dims, strides: Dims) -> int:
     """Elements from a tensor's first to its last, gaps included."""
     return 1 + sum((extent - 1) * stride for extent, stride in zip(dims, strides, strict=True))
 
 
+@lru_cache(RECENT)
 def require_distinct(key: str, dims: Dims, strides: Dims) -> None:
     """Refuse strides under which axes interleave or two elements share an address."""
     reach = 1

@@ -26,6 +26,7 @@ _DTYPES = {
 }
 _LAYOUTS = {"channels_first": "ncw ncl nchw ncdhw", "channels_last": "nwc nlc nhwc ndhwc channels_last_3d"}
 _MODES = {"cross_correlation": "correlation xcorr", "convolution": "conv"}
+_CANONICAL = re.compile(r"[0-9]{1,15}(x[0-9]{1,15})*")
 _TENSOR_OPS = {"true": "yes on 1", "false": "no off 0", "default": ""}
 
 
@@ -68,6 +69,10 @@ def integer(key: str, value: object, low: int = 0, high: int = MAX_EXTENT) -> in
 def integers(key: str, value: object, low: int = 0, high: int = MAX_EXTENT) -> Dims:
     """Read `3`, `[3, 3]`, `3x3` or `(3, 3)`."""
     if isinstance(value, str):
+        if _CANONICAL.fullmatch(value):  # workers read millions of lines that we wrote ourselves
+            numbers = tuple(map(int, value.split("x")))
+            if low <= min(numbers) and max(numbers) <= high:
+                return numbers
         value = re.split(r"\s*[xX×,;]\s*|\s+", value.strip().strip("[]()").strip())
     items = value if isinstance(value, list | tuple) else [value]
     return tuple(integer(key, item, low, high) for item in items)

@@ -58,8 +58,11 @@ def compose_config(line: CommandLine) -> Composed:
             seen.add(override.key)
         require_small(config)
         resolved = OmegaConf.to_container(OmegaConf.create(config), resolve=True)
-    except (HydraException, OmegaConfBaseException, RecursionError) as error:
-        cause = str(error) or str(error.__cause__)
+    except UserError:
+        raise
+    # Hydra reports a malformed defaults list with ValueError or a failed assertion.
+    except (HydraException, OmegaConfBaseException, ValueError, AssertionError, RecursionError) as error:
+        cause = str(error) or str(error.__cause__ or "a defaults list is malformed")
         cause = "the config files include each other" if isinstance(error, RecursionError) else cause
         lines = re.split(r"\n\s*(?:Config search path|object_type=)", cause)[0].split("\n")
         raise UserError(f"config: {' '.join(' '.join(lines).split())[:600]}") from None

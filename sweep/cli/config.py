@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from sweep.cases.axes import key_name, known_keys, within
 from sweep.cases.conf_folder import SHIPPED
 from sweep.cases.entry import Entry
 from sweep.cases.expansion import Expansion, expand, merged_note
-from sweep.cases.matrix import MATRIX_KEYS, parse_matrix
+from sweep.cases.matrix import MATRIX_KEYS, MAX_ENTRIES, parse_matrix
 from sweep.cases.readers.errata import read_errata
 from sweep.cases.readers.files import read_cases
 from sweep.cases.text import parse_entry
@@ -53,7 +54,7 @@ class Request:
             notes += merged_note(workload)
             if not matrix:
                 return Expansion(workload, notes)
-            matrix = matrix | {"dims": list(workload.lines())}
+            matrix = matrix | {"dims": list(islice(workload.lines(), MAX_ENTRIES + 1))}
         with within(f"matrix {self.matrix_name}"):
             expansion = expand(parse_matrix(matrix, self.settings.options.seed, self.folders))
         return Expansion(expansion.workload, notes + expansion.notes)

@@ -14,7 +14,7 @@ from hydra.core.object_type import ObjectType
 from hydra.plugins.config_source import ConfigResult, ConfigSource
 from omegaconf import OmegaConf
 
-from sweep.cases.axes import key_name, within
+from sweep.cases.axes import as_list, key_name, within
 from sweep.cases.conf_folder import SUFFIXES, named_files
 from sweep.cases.matrix import anchored
 from sweep.cases.readers.decoding import read_text
@@ -64,6 +64,19 @@ def require_small(config: Any) -> None:
         raise UserError(f"more than {MAX_INTERPOLATIONS} interpolations")
 
 
+def _take_defaults(data: dict[str, Any]) -> list[Any]:
+    """A file's defaults list, with its choice of matrix in the one form that Hydra takes there."""
+    listed = as_list(data.pop("defaults", None) or [])
+    if isinstance(data.get("matrix"), str):
+        listed.append({"/matrix": data.pop("matrix")})
+    if "config" not in listed:
+        return listed
+    # The shipped config has the group already, so a file that builds on it must override that.
+    chosen = [item for item in listed if isinstance(item, dict) and [*item] in (["matrix"], ["/matrix"])]
+    overrides = [{"override /matrix": name} for item in chosen for name in item.values()]
+    return [item for item in listed if item not in chosen] + overrides
+
+
 def load_packed(path: Path) -> tuple[dict[str, Any], str]:
     """A config file's packed content, and its text."""
     text = read_text(str(path), MAX_BYTES)
@@ -72,10 +85,10 @@ def load_packed(path: Path) -> tuple[dict[str, Any], str]:
     with within(str(path)):
         if not isinstance(data, dict):
             raise UserError(f"expected keys with values, such as dims: [{EXAMPLE}]")
-        hydras = {"defaults": data.pop("defaults")} if "defaults" in data else {}
+        listed = _take_defaults(data)
         if isinstance(data.get("matrix"), dict):
             data["matrix"] = anchored(data["matrix"], path.parent)
-        content = packed(anchored(data, path.parent)) | hydras
+        content = packed(anchored(data, path.parent)) | ({"defaults": listed} if listed else {})
         require_small(content)
     return content, text
 

@@ -39,7 +39,7 @@ FORMATS: dict[str, Callable[[Workload], Iterator[str]]] = {
 def main(argv: list[str]) -> Exit:
     parser = argparse.ArgumentParser(
         prog="python -m sweep list",
-        usage="%(prog)s [+matrix=NAME | case=LINE | cases=FILE] [KEY=VALUE ...] [--config-dir DIR] [--format F]",
+        usage="%(prog)s [+matrix=NAME | case=LINE | cases=FILE] [KEY=VALUE ...] [--config-dir DIR] [options]",
         description="Show the cases that a sweep with the same arguments would run.",
         allow_abbrev=False,
     )

@@ -34,7 +34,7 @@ class Override:
             items = re.findall(rf"\s*({_QUOTED}|[^,]+?)\s*(?:,|$)", text[1:-1])
             return [_unquoted(item) for item in items if item.strip()]
         if self.top_key == "matrix" or self.key == "ray":
-            if re.fullmatch(r"[^\[{(]+,[^(]*", text) and self.key != "matrix.dims":
+            if re.fullmatch(r"[^\[{(]+,[^(]*", text) and self.key not in ("matrix", "matrix.dims"):
                 text = f"[{text}]"
             if text.startswith(("[", "{")):
                 # Hydra writes {dtype:bf16}, where YAML needs a space after the colon.

@@ -15,6 +15,7 @@ from sweep.cases.values import integer, unknown
 from sweep.cluster.settings import Settings
 from sweep.errors import UserError
 from sweep.measure.options import SELECTIONS, Options
+from sweep.store.run_id import check_run_id
 
 T = TypeVar("T")
 
@@ -27,7 +28,7 @@ def settings_of(config: Mapping[str, Any]) -> Settings:
     """Reads no file, so that the config stored with a run still gives its settings anywhere."""
 
     def read(key: str, parse: Callable[[str, Any], T], *, default: Any = None) -> T:
-        return default if config.get(key) is None else parse(key, config[key])  # type: ignore[no-any-return]
+        return default if config.get(key) is None else parse(key, config[key])
 
     backend, cudnn = read("backend", _backend), read("cudnn", texts, default=())
     if backend == "cpu" and cudnn:
@@ -51,7 +52,7 @@ def settings_of(config: Mapping[str, Any]) -> Settings:
         apis=read("api", _apis, default=Settings.apis),
         options=options,
         results=read("results", text, default=Settings.results),
-        run_id=read("run_id", text),
+        run_id=read("run_id", _run_id),
         resume=read("resume", text),
         tag=read("tag", text),
         workers=read("workers", _count),
@@ -82,6 +83,11 @@ def _words(key: str, value: object) -> list[str]:
 
 def _count(key: str, value: object) -> int:
     return integer(key, value, 1)
+
+
+def _run_id(key: str, value: object) -> str:
+    check_run_id(name := text(key, value))
+    return name
 
 
 def _backend(key: str, value: object) -> str:
