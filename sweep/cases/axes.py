@@ -43,8 +43,8 @@ def key_name(key: object) -> str:
     return re.sub(r"[\s-]+", "_", str(key).strip().lower())
 
 
-def known_keys(value: object, known: Collection[str], example: str) -> dict[str, Any]:
-    """A mapping whose keys are all known, less those with no value."""
+def known_keys(value: object, known: Collection[str], example: str, unset: bool = False) -> dict[str, Any]:
+    """A mapping whose keys are all known. With `unset`, a key with no value counts as left out."""
     if not isinstance(value, Mapping):
         raise UserError(f"expected keys with values, such as {example}, not {reprlib.repr(value)}")
     result = {}
@@ -53,6 +53,8 @@ def known_keys(value: object, known: Collection[str], example: str) -> dict[str,
             raise unknown("key", key, known)
         if name in result:
             raise UserError(f"{name} is given twice")
+        if item is None and not unset:
+            raise UserError(f"{name} has no value: give it one, or leave it out")
         result[name] = item
     return {key: item for key, item in result.items() if item is not None}
 

@@ -23,7 +23,7 @@ CHANNEL_KINDS = {"vector": 60, "image": 10, "odd": 10, "depthwise": 12, "grouped
 VECTOR_CHANNELS = {8: 25, 16: 25, 24: 12, 32: 16, 40: 4, 48: 4, 64: 10, 72: 2, 128: 2}
 FILTER_EXTENTS = {1: 38, 2: 8, 3: 38, 4: 3, 5: 10, 7: 3}
 PADDINGS = {"none": 20, "same": 40, "any": 28, "beyond": 12}
-STRIDED, DILATED, RARE = 0.32, 0.4, 0.04
+STRIDED, DILATED, RARE = 0.3, 0.5, 0.04
 LARGEST_EXTENT = {1: 130, 2: 40, 3: 16}
 
 
@@ -105,7 +105,7 @@ def _spatial_axis(
     """Extent, filter taps, pad before and after, stride and dilation, such that the output is not empty."""
     taps = _pick(rng, FILTER_EXTENTS)
     stride = rng.choice([1, 2, 2, 3, 3, 4]) if strided else 1
-    dilation = rng.choice([1, 1, 2, 2, 3, 3]) if dilated else 1
+    dilation = rng.choice([1, 2, 2, 3, 3]) if dilated else 1
     reach = dilation * (taps - 1) + 1
     pads = {"none": 0, "same": reach // 2, "any": rng.randint(0, taps), "beyond": rng.randint(0, reach + 2)}
     pad = pads[padding]

@@ -45,7 +45,7 @@ class Matrix:
 
 def parse_matrix(value: object, seed: int = 0, folders: Sequence[Path] = (SHIPPED,)) -> Matrix:
     """A matrix from the plain data of its file. Shape sets are looked up in `folders`."""
-    keys = known_keys(value, MATRIX_KEYS, f"dims: [{EXAMPLE}]")
+    keys = known_keys(value, MATRIX_KEYS, f"dims: [{EXAMPLE}]", unset=True)
     axes, exclusions = _crossing(keys)
     sample = integer("sample", keys["sample"], 1, MAX_CASES) if "sample" in keys else None
     if "dims" not in keys and "fuzz" not in keys:
@@ -60,7 +60,7 @@ def parse_matrix(value: object, seed: int = 0, folders: Sequence[Path] = (SHIPPE
         )
     if "fuzz" in keys:
         with within("fuzz"):
-            fuzz = known_keys(keys["fuzz"], ("count", "seed"), "{count: 600}")
+            fuzz = known_keys(keys["fuzz"], ("count", "seed"), "{count: 600}", unset=True)
             count = integer("count", fuzz.get("count"), 1, MAX_CASES)
             parts.append(Fuzz(count, integer("seed", fuzz.get("seed", seed), 0, MAX_SEED), axes, exclusions))
     return Matrix(tuple(parts), sample, seed, tuple(resolver.notes))
@@ -106,7 +106,7 @@ class _Resolver:
         if isinstance(entry, Mapping) and "dims" in map(key_name, entry):
             keys = known_keys(entry, GROUP_KEYS, "")
             own, exclusions = _crossing(keys)
-            for shape in self.shapes(keys.get("dims", []), {**own, **axes}, inside):
+            for shape in self.shapes(keys["dims"], {**own, **axes}, inside):
                 yield shape.under(own, exclusions)
         elif isinstance(entry, str) and not re.search(r"(?i)\s(input|filter)\s*=", f" {entry}"):
             if entry not in self._named:

@@ -25,6 +25,7 @@ def read_yaml(path: str) -> Any:
 
 def parse_yaml(text: str, origin: str) -> Any:
     """One document as plain data. A key is always text."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # what a copy from a web page leaves for spaces
     try:
         _require_bounded(text, origin)
         root = yaml.compose(text, _Parser)

@@ -61,7 +61,14 @@ def compose_config(line: CommandLine) -> Composed:
     except UserError:
         raise
     # Hydra reports a malformed defaults list with ValueError or a failed assertion.
-    except (HydraException, OmegaConfBaseException, ValueError, AssertionError, RecursionError) as error:
+    except (
+        HydraException,
+        OmegaConfBaseException,
+        ValueError,
+        AssertionError,
+        OSError,
+        RecursionError,
+    ) as error:
         cause = str(error) or str(error.__cause__ or "a defaults list is malformed")
         cause = "the config files include each other" if isinstance(error, RecursionError) else cause
         lines = re.split(r"\n\s*(?:Config search path|object_type=)", cause)[0].split("\n")
@@ -82,9 +89,11 @@ def _matrix_file(groups: list[Override], folders: Sequence[Path]) -> Path | None
     if isinstance(chosen[-1], list | dict) or any(other not in (None, chosen[-1]) for other in chosen):
         raise UserError("matrix: name one matrix a run; its keys are set as in matrix.dtype=fp16")
     name, known = str(chosen[-1]), named_files(folders, "matrix")
-    if name.endswith(SUFFIXES) and os.path.isfile(absolute(name)):  # noqa: PTH113
+    if name.lower().endswith(SUFFIXES) and os.path.isfile(absolute(name)):  # noqa: PTH113
         return Path(absolute(name))
     if name.removesuffix(".yaml") not in known:
+        if name.lower().endswith(SUFFIXES):
+            raise UserError(f"matrix: there is no file {name}")
         raise UserError(
             f"{unknown('matrix', name, known)} Your own is DIR/matrix/NAME.yaml, with --config-dir DIR"
         )

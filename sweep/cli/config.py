@@ -90,9 +90,11 @@ def _checked(composed: Composed) -> Composed:
             raise UserError(f"{key} is a key of the matrix: write matrix.{key}")
         raise unknown("setting", key, known)
     with within("ray"):
-        config["ray"] = known["ray"] | known_keys(config["ray"] or {}, known["ray"], "ray.address=auto")
+        config["ray"] = known["ray"] | known_keys(
+            config["ray"] or {}, known["ray"], "ray.address=auto", unset=True
+        )
     with within(f"matrix {composed.matrix_name or ''}".strip()):
-        config["matrix"] = known_keys(config["matrix"] or {}, MATRIX_KEYS, "dims: [resnet50]")
+        config["matrix"] = known_keys(config["matrix"] or {}, MATRIX_KEYS, "dims: [resnet50]", unset=True)
     return replace(composed, config=config)
 
 

@@ -163,6 +163,8 @@ def test_sets_that_include_themselves_or_multiply_are_refused(tmp_path):
         ({"stride": 0}, "stride takes"),
         ({"sample": 0}, "sample takes"),
         ({"fuzz": {"seed": 1}}, "fuzz: count takes"),
+        ({"exclude": [{"dtype": "bf16", "tensor_op": None}]}, "exclude: tensor_op has no value"),
+        ({"dims": SHAPE | {"pad": None}}, "dims entry 1: pad has no value"),
         ({"exclude": [{}]}, "exclude: an empty rule"),
         ({"exclude": [{"dtype": "fp8"}]}, "exclude: unknown dtype"),
         ({"exclude": {"dtype": "fp32"}}, "no case is left: excluded 3"),

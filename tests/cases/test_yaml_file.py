@@ -19,6 +19,10 @@ def test_anchors_and_merges_work():
     assert parse_yaml("- &a {x: 1, y: 2}\n- {<<: *a, y: 3}", "f") == [{"x": 1, "y": 2}, {"x": 1, "y": 3}]
 
 
+def test_no_break_spaces_count_as_spaces():
+    assert parse_yaml("a:\n\xa0\xa0b:\xa01", "f") == {"a": {"b": 1}}
+
+
 def test_a_tag_builds_no_object():
     assert parse_yaml("!!python/object/apply:os.getcwd []", "f") == []
 

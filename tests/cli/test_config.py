@@ -217,6 +217,7 @@ def test_cfg_job_shows_the_resolved_config_without_the_shapes_of_a_set():
     ("argv", "message"),
     [
         (["+matrix=ful"], "Did you mean full"),
+        (["matrix=gone.yaml"], "no file gone.yaml"),
         (["+matrix=[full,edge]"], "one matrix"),
         (["+matrix=full", "+matrix=edge"], "one matrix"),
         (["sed=1"], "Did you mean seed"),
@@ -265,7 +266,7 @@ def test_a_bad_command_line_names_its_cause(argv, message):
         ("defaults: [mine]", "include each other"),
         ("defaults: [gone]", "gone"),
         ("defaults: [1]", "defaults"),
-        ("defaults: [{a: 1, b: 2}]", "defaults"),
+        ("defaults: [{a: 1, b: 2}]", "Too many keys in default item"),
         ("dims: " + "${seed}" * 21, "interpolations"),
         (
             "a: &a [x]\n" + "".join(f"{b}: &{b} [{f'*{a},' * 9}]\n" for a, b in pairwise("abcdefgh")),
