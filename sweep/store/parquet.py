@@ -16,6 +16,8 @@ from sweep.store.volume import Volume
 BATCH_ROWS = 8192
 GROUP_ROWS = 32768
 GROUP_BYTES = 64 * 2**20
+GROUP_TABLES = 64
+"""A table of a few rows costs far more memory than its buffers say, and a long run has thousands."""
 SMALL_FILE_BYTES = 4 * 2**20
 
 
@@ -108,6 +110,8 @@ def _row_groups(tables: Iterable[pa.Table]) -> Iterator[list[pa.Table]]:
         if rows >= GROUP_ROWS or size >= GROUP_BYTES:
             yield group
             group, rows, size = [], 0, 0
+        elif len(group) >= GROUP_TABLES:
+            group = [pa.concat_tables(group).combine_chunks()]
     if rows:
         yield group
 

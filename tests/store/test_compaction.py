@@ -22,12 +22,15 @@ def seen_by_others(store):
     return keys(by_pandas)
 
 
-def test_a_finished_run_is_a_few_files_with_the_same_rows_in_order(store, monkeypatch):
+@pytest.mark.parametrize(
+    ("store", "limit"), [("disk", "GROUP_ROWS"), ("bucket", "GROUP_TABLES")], indirect=["store"]
+)
+def test_a_finished_run_is_a_few_files_with_the_same_rows_in_order(store, monkeypatch, limit):
     writer = open_run(store, 5)
     store.volume.write("runs/run/_notes.txt", b"mine")
     before = store.read()
     monkeypatch.setattr(compaction, "FILE_BYTES", 2.5 * list_rows(store.volume, "run").live[0].size)
-    monkeypatch.setattr(parquet, "GROUP_ROWS", 2)
+    monkeypatch.setattr(parquet, limit, 2)
     writer.close(finished=True)
     assert sorted(name for name in store.volume.entries("runs/run") if name[0] != "_") == [
         "part-000001-000002.parquet",
@@ -59,13 +62,14 @@ def test_a_kill_at_any_step_loses_and_doubles_nothing(disk, tmp_path, driver, ca
     assert stages == {(2, 0, "unfinished"), (1, 0, "unfinished"), (1, 0, "finished"), *overlaps}
 
 
-def interrupt(*_):
-    raise KeyboardInterrupt
-
-
 @pytest.mark.parametrize("step", ["read_batches", "delete", "delete and damage"])
 def test_an_interrupted_merge_on_an_object_store_loses_and_doubles_nothing(bucket, monkeypatch, step):
     writer = open_run(bucket, 2)
+
+    def interrupt(*_):
+        patch.undo()
+        raise KeyboardInterrupt
+
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(compaction if step == "read_batches" else bucket.volume, step.split()[0], interrupt)
         writer.close(finished=True)

@@ -1,0 +1,41 @@
+"""`format_1` was written by the first release. It must open in every later one: never regenerate it."""
+
+import io
+import json
+import shutil
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from sweep.cases.text import parse_case
+from sweep.report.tables import write_table
+from sweep.rows.schema import SCHEMA
+from sweep.store.store import Store
+from sweep.store.writer import resume_run
+from tests.made_rows import GPU
+
+FOLDER = Path(__file__).parent / "format_1"
+
+
+def test_every_value_of_format_1_still_reads():
+    store, out = Store(str(FOLDER)), io.StringIO()
+    expected = [json.loads(line) for line in (FOLDER / "rows.jsonl").read_text().splitlines()]
+    write_table(store.read(columns=list(expected[0])), "json", out)
+    assert [json.loads(line) for line in out.getvalue().splitlines()] == expected
+    (run,) = store.runs()
+    assert (run.tag, run.state, run.labels, store.warnings) == (
+        "baseline",
+        "finished",
+        ("9.14.0", "9.19.0"),
+        [],
+    )
+
+
+def test_no_column_of_format_1_has_gone_or_changed_its_type():
+    for column in pq.read_schema(FOLDER / "runs/night/part-000001.parquet"):
+        assert SCHEMA.field(column.name).type == column.type
+
+
+def test_a_run_of_format_1_still_resumes(tmp_path):
+    with resume_run(Store(str(shutil.copytree(FOLDER, tmp_path / "store"))), "night") as writer:
+        assert writer.stored() == {GPU: {parse_case(line).id for line in writer.case_lines()}}
