@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sweep.analysis.speed import Ints, Reals, Rounds
+from sweep.analysis.speed import Ints, Reals, Rounds, Speeds
+from sweep.analysis.verdict import Verdict
 
 Flags = NDArray[np.bool_]
 
@@ -81,3 +82,12 @@ def rounds_of(rows: pa.Table) -> Rounds:
     values = np.insert(values, np.cumsum(counts)[bare], times[bare])
     counts[bare] = 1
     return Rounds.of_flat(values, counts)
+
+
+def speed_columns(speeds: Speeds, verdict_name: str) -> dict[str, pa.Array]:
+    return {
+        verdict_name: texts(Verdict, speeds.verdict),
+        "ratio": nullable(speeds.ratio),
+        "ratio_low": nullable(speeds.low),
+        "ratio_high": nullable(speeds.high),
+    }

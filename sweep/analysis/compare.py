@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweep.analysis.accepted import Acceptance, apply_accepted
-from sweep.analysis.arrays import ABSENT, Flags, among, at, distinct, indices, nullable, rounds_of, texts
+from sweep.analysis.arrays import ABSENT, Flags, among, at, distinct, indices, rounds_of, speed_columns, texts
 from sweep.analysis.comparison import SCHEMA, Comparison, Pairing, Side
 from sweep.analysis.conditions import align_devices, differences
 from sweep.analysis.matching import Pairs, match
@@ -57,19 +57,29 @@ def compare_rows(
             "plans, so nothing could be compared. Run both with the same matrix and settings."
         )
     speeds = _speeds(base, new, pairs, effect, pairings)
-    order = np.lexsort(
-        (pairs.unit, -np.nan_to_num(np.abs(np.log(speeds.ratio))), pairs.scope, speeds.verdict)
-    )
-    speeds = Speeds(*(part[order] for part in vars(speeds).values()))
-    table = _table(base, new, pairing, pairs.take(order), speeds)
-    if accepted:
-        table = apply_accepted(table, accepted)
+    size = np.nan_to_num(np.abs(np.log(speeds.ratio)))
+    order = np.lexsort((pairs.unit, -size, pairs.scope, speeds.verdict))
+    pairs, speeds = pairs.take(order), Speeds(*(part[order] for part in vars(speeds).values()))
+    warnings += differences(base, new)
     statuses = {count["values"]: count["counts"] for count in pc.value_counts(new["status"]).to_pylist()}
+    columns = {name: pa.array(marks) for name, marks in side_effects(base, new, pairs).items()}
+
+    # The result is as large as a side, so most of both is let go before it is made.
+    unmatched = base.select(_SHARED).take(pairs.base[pairs.new == ABSENT])
+    base, new = base.select([*_EACH, "calls", "message"]), new.select([*_EACH, *_SHARED, "message"])
+    pa.default_memory_pool().release_unused()
+    columns |= _shared_columns(new, unmatched, pairs.new)
+    columns["calls"] = pc.coalesce(columns["calls"], base["calls"].take(indices(pairs.base)))
+    columns |= _side_columns("base", pairing.base, base, pairs.base)
+    columns |= _side_columns("new", pairing.new, new, pairs.new)
+    columns |= {"scope": texts(Scope, pairs.scope)} | speed_columns(speeds, "verdict")
+    columns |= explain(columns, pairs, speeds.verdict, base["message"], new["message"])
+    table = pa.table(columns, schema=SCHEMA)
     return Comparison(
-        table,
+        apply_accepted(table, accepted) if accepted else table,
         (pairing,),
         effect,
-        warnings=(*warnings, *differences(base, new)),
+        warnings=tuple(warnings),
         workloads=workload_times(table, pairing),
         not_run=tuple(sorted((status, count) for status, count in statuses.items() if status in NOT_RUN)),
     )
@@ -112,29 +122,14 @@ def _speeds(base: pa.Table, new: pa.Table, pairs: Pairs, effect: float, pairings
     return Speeds(ratio, low, high, np.where(place == ABSENT, pairs.verdict, at(judged.verdict, place, 0)))
 
 
-def _table(base: pa.Table, new: pa.Table, pairing: Pairing, pairs: Pairs, speeds: Speeds) -> pa.Table:
-    columns = {name: pa.array(marks) for name, marks in side_effects(base, new, pairs).items()}
-    lost_rows = pairs.base[pairs.new == ABSENT]
-    either = pairs.new.copy()
-    either[pairs.new == ABSENT] = new.num_rows + np.arange(len(lost_rows))
-    for name in _SHARED:
-        columns[name] = pa.concat_tables([new.select([name]), base.select([name]).take(lost_rows)])[0].take(
-            either
-        )
-    columns["calls"] = pc.coalesce(columns["calls"], base["calls"].take(indices(pairs.base)))
-    for prefix, side, rows, index in (
-        ("base", pairing.base, base, pairs.base),
-        ("new", pairing.new, new, pairs.new),
-    ):
-        columns |= {f"{prefix}_{name}": rows[name].take(indices(index)) for name in _EACH}
-        columns[f"{prefix}_run_id"] = pa.repeat(side.run_id, len(index))
-        columns[f"{prefix}_label"] = pa.repeat(side.label, len(index))
-    columns |= {
-        "scope": texts(Scope, pairs.scope),
-        "verdict": texts(Verdict, speeds.verdict),
-        "ratio": nullable(speeds.ratio),
-        "ratio_low": nullable(speeds.low),
-        "ratio_high": nullable(speeds.high),
-    }
-    columns |= explain(columns, pairs, speeds.verdict, base["message"], new["message"])
-    return pa.table(columns, schema=SCHEMA)
+def _shared_columns(new: pa.Table, unmatched: pa.Table, index: Ints) -> dict[str, pa.Array]:
+    """From the new row; where there is none, from the next of the base's `unmatched` rows."""
+    either = np.where(index == ABSENT, new.num_rows + np.cumsum(index == ABSENT) - 1, index)
+    rows = pa.concat_tables([new.select(_SHARED), unmatched])
+    return {name: rows[name].take(either) for name in _SHARED}
+
+
+def _side_columns(prefix: str, side: Side, rows: pa.Table, index: Ints) -> dict[str, pa.Array]:
+    columns = {name: rows[name].take(indices(index)) for name in _EACH}
+    columns |= {"run_id": pa.repeat(side.run_id, len(index)), "label": pa.repeat(side.label, len(index))}
+    return {f"{prefix}_{name}": column for name, column in columns.items()}

@@ -12,7 +12,7 @@ from sweep.analysis.matching import defaults, pins
 from sweep.analysis.speed import EFFECT, Ints
 from sweep.analysis.steps import Steps, find_steps
 from sweep.analysis.timeline import GROUP_SCHEMA, POINT_SCHEMA, History
-from sweep.analysis.verdict import REGRESSIONS, Verdict
+from sweep.analysis.verdict import REGRESSIONS
 from sweep.analysis.versions import version_order
 from sweep.cases.plan import parse_plan
 
@@ -99,11 +99,7 @@ def _step_columns(points: pa.Table, steps: Steps) -> dict[str, pa.Array]:
         or "the same cuDNN, plan, driver and GPU"
         for bits in range(1 << len(_WHAT_DIFFERS))
     ]
-    return {
-        "step": texts(Verdict, steps.judged.verdict),
-        "ratio": nullable(steps.judged.ratio),
-        "ratio_low": nullable(steps.judged.low),
-        "ratio_high": nullable(steps.judged.high),
+    return arrays.speed_columns(steps.judged, "step") | {
         "base_run_id": base["run_id"],
         "base_label": base["cudnn_label"],
         "reason": texts(sentences, np.where(steps.base == ABSENT, ABSENT, differing)),

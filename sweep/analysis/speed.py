@@ -26,17 +26,19 @@ FALSE_ALARMS = 0.05
 PRIOR_SPREAD = 0.012
 PRIOR_ROUNDS = 3
 """Rounds are taken to scatter by `PRIOR_SPREAD`, as if this many had shown it, on top of what they show."""
+POOLED_PLANS = 30
+POOLED_FACTOR = 3.0
+"""For noisy machines: with this many plans, that spread is at least this multiple of the median plan's."""
 USUAL_OFFSET = 0.006
 """Standard deviation of the offset between two processes, which rounds cannot average out."""
-TAIL_OFFSET = 0.014
-TAIL_OFFSET_US = 0.13
-"""That offset has heavy tails. An alarm must clear a normal offset as wide as the larger of these."""
+TAIL_OFFSET = 0.015
+TAIL_OFFSET_US = 0.1
+"""That offset has heavy tails. An alarm must clear a normal offset as wide as these two together."""
 FEWEST_ROUNDS = 2
 """A side with fewer is never called `slower` or `faster`."""
 CONFIRMING_ROUNDS = 8
 """Workers measure an apparent change until it rests on this many rounds a side."""
 
-_MEDIAN_COST = math.pi / 2  # The variance of a median over that of a mean.
 _INTERVAL_Z = statistics.NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 Reals = NDArray[np.float64]
@@ -96,14 +98,14 @@ def judge(base: Rounds, new: Rounds, comparisons: int, effect: float = EFFECT) -
     shorter_us = np.exp(np.minimum(base.centre, new.centre))
     margin = np.log1p(np.maximum(effect, RESOLUTION_US / shorter_us))
     base_count, new_count = np.maximum(base.count, 1), np.maximum(new.count, 1)
-    seen = _MEDIAN_COST * (base.variance / base_count + new.variance / new_count)
-    unseen = _unseen(base_count) + _unseen(new_count)
+    seen = _of_median(base.variance, base_count) + _of_median(new.variance, new_count)
+    unseen = _unseen(_prior(base), base_count) + _unseen(_prior(new), new_count)
     reach = _reach(seen + unseen)
 
     z = -statistics.NormalDist().inv_cdf(FALSE_ALARMS / 2 / max(comparisons, 1))
     # Student's t over z, to first order: a scatter seen in a few rounds may be far too small.
     widening = 1 + (z * z + 1) / (4 * (base_count + new_count))
-    offset = np.maximum(TAIL_OFFSET, TAIL_OFFSET_US / shorter_us)
+    offset = np.hypot(TAIL_OFFSET, TAIL_OFFSET_US / shorter_us)
     noise = z * np.sqrt(seen * widening**2 + unseen + offset**2)
     # Some plans have two speeds, by placement. Their medians can differ by luck; then rounds overlap.
     gap = np.where(change > 0, new.fast - base.slow, base.fast - new.slow)
@@ -140,9 +142,21 @@ def _figures(logs: Reals) -> tuple[Reals, Reals, Reals, Reals]:
     return centre, variance, logs[:, (count - 1) // 4], logs[:, count - 1 - count // 4]
 
 
-def _unseen(count: Any) -> Any:
+def _of_median(variance: Any, count: Any) -> Any:
+    """From that of one round. A median of two is a mean; one of many varies pi/2 times as much."""
+    return variance / count * (1 + (count > 2) * (math.pi / 2 - 1))
+
+
+def _prior(rounds: Rounds) -> float:
+    """The variance to expect of a plan's rounds, whatever they show."""
+    shown = rounds.variance[rounds.count > 1]
+    pooled = POOLED_FACTOR**2 * float(np.median(shown)) if len(shown) >= POOLED_PLANS else 0.0
+    return max(PRIOR_SPREAD**2, pooled)
+
+
+def _unseen(prior: float, count: Any) -> Any:
     """The variance of a median that is due to scatter which so few rounds may have missed."""
-    return _MEDIAN_COST * PRIOR_SPREAD**2 * PRIOR_ROUNDS / (PRIOR_ROUNDS + count - 1) / count
+    return _of_median(prior * PRIOR_ROUNDS / (PRIOR_ROUNDS + count - 1), count)
 
 
 def _reach(variance: Any) -> Any:
@@ -160,6 +174,6 @@ def _plainly_same(base: Sequence[float], new: Sequence[float]) -> bool:
         logs = [math.log(value) for value in rounds]
         centre = statistics.median(logs)
         centres.append(centre)
-        variance += _MEDIAN_COST * sum((log - centre) ** 2 for log in logs) / (count - 1) / count
-        variance += _unseen(count)
+        variance += _of_median(sum((log - centre) ** 2 for log in logs) / (count - 1), count)
+        variance += _unseen(PRIOR_SPREAD**2, count)
     return bool(abs(centres[1] - centres[0]) + _reach(variance) < math.log1p(EFFECT))

@@ -1,0 +1,90 @@
+import json
+
+import pytest
+
+from sweep.cli.main import exit_code
+from tests.made_rows import made_row, write_run
+
+OLD, NEW = "9.14.0", "9.19.0"
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("results")
+    rows = [made_row(case, OLD, calls=2) for case in range(30)] + [made_row(29, NEW, time_us=150, calls=2)]
+    rows += [made_row(case, NEW, status="wrong", message="bad \x1b[2J [red]") for case in range(15)]
+    rows += [made_row(case, NEW, calls=2, workspace_bytes=1 << 30, output_hash="x") for case in range(15, 29)]
+    write_run(folder, "monday", rows, tag="baseline")
+    write_run(folder, "tuesday", rows)
+    write_run(folder, "elsewhere", [made_row(0, OLD, gpu_name="A100", seed=5)])
+    return folder
+
+
+@pytest.fixture
+def compare(store, capsys):
+    def run(*words):
+        return exit_code(["compare", *words, "--results", str(store)]), *capsys.readouterr()
+
+    return run
+
+
+def test_the_summary_leads_with_the_choice_and_the_answer(compare, store):
+    code, out, _ = compare(OLD, NEW)
+    assert code == 1
+    assert out.startswith(
+        f"Comparing tuesday:{OLD} (base) with tuesday:{NEW} (new)\n\nRegressions: 15 broke, 1 slower."
+    )
+    assert f"repro tuesday:{NEW} {made_row(29)['case_id']} --plan eng1 --results {store}" in out
+    for part in (
+        "wrong; 5 alike",
+        "+50.0% [",
+        "3.000 -> 3.100 ms",
+        "Workspace grew (14)",
+        "Output bits changed",
+    ):
+        assert part in out
+    assert "\x1b" not in out and "[red]" in out
+
+
+def test_all_gives_every_failure_its_command(compare):
+    assert compare(OLD, NEW, "--all")[1].count("python -m sweep repro") == 16
+
+
+def test_json_has_a_line_a_comparison_and_nothing_else(compare):
+    code, out, err = compare("monday", "--format", "json")
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert (code, len(rows)) == (1, 30) and f"monday:{OLD}" in err
+    assert " ".join(list(rows[0])[:14]) == (
+        "case_id case_spec api gpu_name scope base_plan new_plan base_status new_status verdict "
+        "ratio ratio_low ratio_high reason"
+    )
+
+
+def test_failures_on_both_nights_are_no_regression(compare):
+    code, out, _ = compare("baseline", "tuesday")
+    assert code == 0 and out.count("Comparing") == 2
+    assert "No regression in 60 comparisons (15 still_failing)." in out
+
+
+def test_accepted_findings_and_a_larger_effect_leave_no_regression(compare, tmp_path):
+    (tmp_path / "known").write_text("status=wrong engine=1")
+    assert compare(OLD, NEW, "--accept", str(tmp_path / "known"))[0] == 1
+    assert compare(OLD, NEW, "--accept", str(tmp_path / "known"), "--effect", "60%")[0] == 0
+
+
+def test_another_gpu_model_is_refused_unless_asked_for(compare):
+    assert compare("elsewhere", f"monday:{OLD}")[:2] == (4, "")
+    code, _, err = compare("elsewhere", f"monday:{OLD}", "--across-devices")
+    assert code == 0 and "seeds differ" in err
+
+
+@pytest.mark.parametrize("words", [("mondy", "tuesday"), ("monday", "--accept", "no-such-file")])
+def test_bad_input_exits_2(compare, words):
+    code, out, err = compare(*words)
+    assert (code, out) == (2, "") and "Traceback" not in err
+
+
+@pytest.mark.parametrize("effect", ["5", "0", "nan", "five"])
+def test_an_effect_that_is_no_fraction_is_refused(compare, effect):
+    with pytest.raises(SystemExit, match="2"):
+        compare("monday", "--effect", effect)

@@ -1,0 +1,64 @@
+import subprocess
+import sys
+
+import pytest
+
+import sweep
+from sweep.rows.schema import SCHEMA
+from tests.made_rows import made_row, write_run
+
+
+@pytest.fixture
+def results(tmp_path):
+    write_run(tmp_path, "one", [made_row(0, "9.14.0"), made_row(0, "9.19.0", time_us=130)], tag="baseline")
+    write_run(tmp_path, "two", [made_row(0, "9.19.0", status="wrong", seed=1)])
+    return tmp_path
+
+
+def test_importing_the_package_loads_no_heavy_library():
+    code = "import sys, sweep; assert not {'numpy', 'pyarrow', 'duckdb', 'ray', 'hydra'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_public_names_stay():
+    assert {"load", "compare", "UserError", "CannotRun", "__version__"} <= set(sweep.__all__) & set(
+        dir(sweep)
+    )
+
+
+@pytest.mark.parametrize(
+    ("runs", "count"), [(None, 3), ("baseline", 2), ("one:9.14", 1), (["one", "one:9.14", "two"], 3), ([], 0)]
+)
+def test_load_gives_each_row_asked_for_once(results, runs, count):
+    rows = sweep.load(runs, results=results)
+    assert (rows.num_rows, rows.schema) == (count, SCHEMA)
+
+
+def test_load_reads_only_the_columns_asked_for(results):
+    assert sweep.load("9.19", results=results, columns=["status"]).to_pylist() == [{"status": "wrong"}]
+
+
+def test_a_damaged_file_is_warned_of_and_the_rest_loads(results):
+    (results / "runs" / "one" / "broken.parquet").write_bytes(b"not Parquet")
+    with pytest.warns(UserWarning, match=r"broken\.parquet"):
+        assert sweep.load(results=results).num_rows == 3
+
+
+def test_compare_gives_the_verdicts_and_warns(results):
+    assert sweep.compare("9.14", "9.19", results=results)["verdict"].to_pylist() == ["slower"]
+    assert sweep.compare("one", results=results, effect=0.5)["verdict"].to_pylist() == ["same"]
+    with pytest.warns(UserWarning, match="seeds differ"):
+        assert sweep.compare("baseline:9.19", "two", results=results)["verdict"].to_pylist() == ["broke"]
+
+
+def test_a_run_without_its_manifest_still_compares(results):
+    (results / "runs" / "one" / "_manifest.json").unlink()
+    with pytest.warns(UserWarning, match="described from its rows"):
+        assert sweep.compare("9.14", "9.19", results=results)["verdict"].to_pylist() == ["slower"]
+
+
+def test_bad_input_raises_the_public_error(results):
+    with pytest.raises(sweep.UserError, match="no store"):
+        sweep.load(results=results / "nowhere")
+    with pytest.raises(sweep.UserError, match="between 0 and 1"):
+        sweep.compare("one", results=results, effect=5)
