@@ -22,7 +22,7 @@ class HeuristicGaps:
     typical: float | None
     """The geometric mean of their default plan's time over their best plan's."""
     far: pa.Table
-    """The key, `case_spec`, `plan`, `time_us`, `best_plan`, `best_time_us` and `ratio`; the widest gap first."""
+    """The key, `case_spec`, `plan`, `time_us`, `best_plan`, `best_time_us` and `ratio`, by falling ratio."""
 
 
 def heuristic_gaps(rows: pa.Table) -> HeuristicGaps:

@@ -31,8 +31,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m sweep report",
         usage="%(prog)s [RUN | BASE NEW] [--output FILE] [--format FORMAT] [options]",
-        description="Report on NEW against BASE, named as for `compare`, or on a run (by default the newest): "
-        "its last version against its first, or its own findings where it has one version.",
+        description="Report on NEW against BASE, named as for `compare`, or on a run (by default the "
+        "newest): its last version against its first, or its own findings where it has one version.",
         epilog="exit: 0 once the report is written, whatever it says; `compare` exits 1 on a regression",
     )
     parser.add_argument(

@@ -11,6 +11,7 @@ from sweep.analysis.comparison import Comparison
 from sweep.analysis.findings import FINDING_COLUMNS
 from sweep.analysis.heuristic import HEURISTIC_COLUMNS
 from sweep.analysis.timeline import History
+from sweep.analysis.verdict import Verdict
 from sweep.report import listings
 from sweep.report.commands import Results
 from sweep.report.coverage import not_covered
@@ -97,8 +98,11 @@ class Report:
             return Answer("warn", "Nothing was checked: no plan ran", detail)
         if self.gaps:
             return Answer("warn", f"No {noun}s so far, but the results are incomplete", detail)
-        if open_ := counts({name: self.outcomes.get(name, 0) for name in ("unclear", "missing")}):
-            return Answer("good", f"No {noun}s in what could be judged ({open_})", detail)
+        unjudged = {str(name): self.outcomes.get(name, 0) for name in (Verdict.UNCLEAR, Verdict.MISSING)}
+        if sum(unjudged.values()) == len(self.entries):
+            return Answer("warn", f"Nothing could be judged: {counts(unjudged)}", detail)
+        if any(unjudged.values()):
+            return Answer("good", f"No {noun}s in what could be judged ({counts(unjudged)})", detail)
         return Answer("good", f"No {noun}s", detail)
 
     @property

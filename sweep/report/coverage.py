@@ -8,8 +8,8 @@ from sweep.rows.status import Status
 _UNTRIED_PLANS = {
     "default": "default plans only: `plans=engines` tries every engine",
     "heuristic": "only the plans that the heuristic lists: `plans=engines` tries every engine",
-    "engines": "one configuration of each engine: `plans=knobs` samples their knobs",
-    "knobs": "a sample of each engine's knobs: another `seed` draws another",
+    "engines": "only one configuration of each engine: `plans=knobs` samples their knobs",
+    "knobs": "only a sample of each engine's knobs: another `seed` draws another",
 }
 _NOT_RUN_REASONS = {
     Status.UNSUPPORTED: "the library declined them",

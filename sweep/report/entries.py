@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweep.analysis.arrays import flags
 from sweep.analysis.comparison import Comparison
+from sweep.analysis.matching import pins
 from sweep.analysis.verdict import REGRESSIONS, Scope, Verdict
 from sweep.report.commands import Results, repro_command
 from sweep.rows.status import FINDINGS, NOT_RUN, Status
@@ -15,7 +17,7 @@ from sweep.rows.status import FINDINGS, NOT_RUN, Status
 _KEPT = ("case_id", "case_spec", "api", "gpu_name", "function", "dtype", "layout")
 _OF_ROW = ("run_id", "cudnn_label", "plan", "status", "time_us")
 _OF_PAIR = ("scope", "base_plan", "base_status", "base_time_us", "ratio", "ratio_low", "ratio_high")
-ENTRY_COLUMNS = (*_KEPT, *_OF_ROW, "is_default", "message", "tflops")
+ENTRY_COLUMNS = (*_KEPT, *_OF_ROW, "is_default", "is_pinned", "plans", "message", "tflops")
 """What `of_rows` reads."""
 
 _STATUSES = sorted(Status, key=lambda status: (status not in FINDINGS, status == Status.PASSED))
@@ -59,7 +61,7 @@ def of_comparison(comparison: Comparison) -> pa.Table:
 
 def of_rows(rows: pa.Table) -> pa.Table:
     columns = {name: rows[name] for name in (*_KEPT, *_OF_ROW, "tflops")}
-    scope = pc.if_else(rows["is_default"].fill_null(False), str(Scope.DEFAULT), str(Scope.PLAN))
+    scope = pc.if_else(flags(rows["is_default"]) | pins(rows), str(Scope.DEFAULT), str(Scope.PLAN))
     return ordered(pa.table(columns | {"outcome": rows["status"], "detail": rows["message"], "scope": scope}))
 
 

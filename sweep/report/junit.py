@@ -7,9 +7,11 @@ from typing import Any, TextIO
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweep.analysis.arrays import among, numbered
 from sweep.analysis.verdict import Scope
 from sweep.report.content import Report
 from sweep.report.entries import commands_of, tone
@@ -56,19 +58,31 @@ def _problem(text: str, number: int) -> Element:
 
 
 def _cases(report: Report) -> Iterator[Element]:
-    several_versions = len(pc.unique(report.entries["cudnn_label"])) > 1
-    for batch in report.entries.to_batches(_BATCH_ROWS):
-        commands = commands_of(pa.table(batch), report.results)
-        for entry, command in zip(batch.to_pylist(), commands, strict=True):
-            yield _case(entry, command, several_versions)
+    entries = report.entries.append_column("which", _which(report.entries))
+    for batch in entries.to_batches(_BATCH_ROWS):
+        yield from map(_case, batch.to_pylist(), commands_of(pa.table(batch), report.results))
 
 
-def _case(entry: dict[str, Any], command: str, several_versions: bool) -> Element:
-    # CI systems follow a test by its name, so the name holds neither the run nor the heuristic's pick.
-    which = (entry["plan"] or entry["base_plan"]) if entry["scope"] == Scope.PLAN else entry["scope"]
-    which += f", {entry['cudnn_label']}" if several_versions else ""
+def _which(entries: pa.Table) -> pa.ChunkedArray:
+    """What tells the tests of one case apart.
+
+    CI systems follow a test by its name, so where its scope is enough the name holds neither the
+    version nor the heuristic's pick. A case with several pins has several default entries.
+    """
+    key = numbered([entries], "case_id", "api", "gpu_name", "cudnn_label", "scope")
+    _, place, sizes = np.unique(key, return_inverse=True, return_counts=True)
+    by_plan = (sizes[place] > 1) | among(entries["scope"], [Scope.PLAN])
+    plans = entries["plan"]
+    plans = pc.coalesce(plans, entries["base_plan"]) if plans.null_count else plans
+    which = pc.if_else(by_plan, plans, entries["scope"])
+    if len(pc.unique(entries["cudnn_label"])) > 1:
+        return pc.binary_join_element_wise(which, entries["cudnn_label"], ", ")
+    return which
+
+
+def _case(entry: dict[str, Any], command: str) -> Element:
     suite = ".".join(entry[name].replace(".", "_") for name in ("gpu_name", "api", "function"))
-    case = Element("testcase", classname=suite, name=f"{entry['case_spec']} [{which}]")
+    case = Element("testcase", classname=suite, name=f"{entry['case_spec']} [{entry['which']}]")
     if tag := _TAGS.get(tone(entry["outcome"])):
         ratio = f" {times(entry['ratio'])}" if entry.get("ratio") else ""
         message = f"{entry['outcome']}{ratio}" + (f": {entry['detail']}" if entry["detail"] else "")

@@ -109,19 +109,20 @@ def side_effects(comparison: Comparison) -> Iterator[Listing]:
         ("build_grew", "Build time grew", "build_ms", "ms", 1),
         ("bits_changed", "Output bits changed, and are still right", None, "", 1),
     ):
-        marked = comparison.table.filter(comparison.table[flag])
+        # A best plan is in another scope too.
+        marked = comparison.table.filter(pc.field(flag) & (pc.field("scope") != str(Scope.BEST)))
         if not len(marked):
             continue
         figures = {f"{side} {unit}": f"{side}_{measure}" for side in ("base", "new") if measure}
         if measure:
             growth = pc.subtract(marked[f"new_{measure}"], marked[f"base_{measure}"])
             marked = marked.take(pc.array_sort_indices(growth, order="descending"))
-        names = ("case_spec", *varying, "scope", "base_plan", "new_plan")
+        names = ("case_spec", *varying, "base_plan", "new_plan")
         lines = [
             [*(row[name] for name in names), *(figure(row[name] / scale) for name in figures.values())]
             for row in marked.slice(0, LONGEST).to_pylist()
         ]
-        columns = {"case": "code", **dict.fromkeys([*varying, "scope"], "text")}
+        columns = {"case": "code", **dict.fromkeys(varying, "text")}
         columns |= {"base plan": "code", "new plan": "code", **dict.fromkeys(figures, "number")}
         yield Listing(title, columns, lines, f"In {count(len(marked), 'row')}.", len(marked) - len(lines))
 

@@ -19,7 +19,7 @@ _CUT = "Cut to fit a comment. The HTML report has the rest."
 
 # A word that can be no markup, link, mention, emoji or reference to an issue.
 _PLAIN_WORD = re.compile(
-    r"(?!.*www\.|gh-)\(?[^\W_](?:[^\W_]|[-.,'%×/]|_(?=[^\W_]))*[):;,.]*|[→/]", re.IGNORECASE
+    r"(?!.*www\.|gh-)\(?[^\W_](?:[^\W_]|[-.,'%×/]|_(?=[^\W_]))*[):;,.]*|[→/]|\d+:\d+|[):;,.]+", re.IGNORECASE
 )
 
 
@@ -98,16 +98,18 @@ def _table(listing: Listing) -> str:
 
 def _prose(text: str) -> str:
     """Our own sentence, with foreign words in it."""
-    words = []
+    line = ""
     for piece, is_code in prose_parts(one_line(text, _LONGEST_TEXT)):
-        words += [_code(piece)] if is_code else [_text(piece)]
-    return " ".join(filter(None, words))
+        part = _code(piece) if is_code else _text(piece)
+        # Code spans that touched would run together.
+        line += part if not line or not part or part[0] in "):;,." else f" {part}"
+    return line
 
 
 def _text(text: str) -> str:
     """Backslashes would not do: GitHub still links an escaped address, and notifies an escaped @name."""
     words = one_line(text, _LONGEST_TEXT).split()
-    return " ".join(word if _PLAIN_WORD.fullmatch(word) or word in ":;,." else _span(word) for word in words)
+    return " ".join(word if _PLAIN_WORD.fullmatch(word) else _span(word) for word in words)
 
 
 def _code(text: str) -> str:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweep.analysis.findings import Group, Index, group_findings
-from sweep.analysis.verdict import Verdict
+from sweep.analysis.verdict import Scope, Verdict
 from sweep.cases.plan import NO_PLAN
 from sweep.report.commands import Results
 from sweep.report.entries import commands_of, tone, worst_first
@@ -101,6 +101,9 @@ def _blamed(findings: pa.Table) -> pa.Table:
     if "base_plan" in findings.column_names:
         fixed = pc.equal(findings["outcome"], str(Verdict.FIXED))
         gone = pc.or_(fixed, pc.equal(plan, NO_PLAN).fill_null(True))
+        # Where the best plan is another and slower, the runner-up has done nothing wrong.
+        best = pc.equal(findings["scope"], str(Scope.BEST))
+        gone = pc.or_(gone, pc.and_(best, pc.greater(findings["ratio"], 1).fill_null(False)))
         plan = pc.coalesce(pc.if_else(gone, findings["base_plan"], plan), plan)
         status = pc.if_else(fixed, findings["base_status"], status)
     kept = findings.select(["outcome", "cudnn_label", "api", "gpu_name", "function", "case_id"])
@@ -125,7 +128,8 @@ def _contrast(group: Group) -> str:
         return f"No other case passed on {where}."
     others = f"{count(shared.others, 'other case')} that passed on {where}"
     if shared.traits:
-        return f"Alike in all of these: {f'{shared.others_alike:,}' if shared.others_alike else 'none'} of the {others}."
+        alike = f"{shared.others_alike:,}" if shared.others_alike else "none"
+        return f"Of the {others}, {alike} {'have' if shared.others_alike > 1 else 'has'} all of these."
     if group.cases > 1:
         return f"No trait sets them apart from the {others}."
     return f"{count(shared.others, 'other case')} passed on {where}."

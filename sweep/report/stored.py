@@ -12,6 +12,7 @@ from sweep.analysis.timeline import History
 from sweep.errors import CannotRun
 from sweep.report.content import COLUMNS, Report
 from sweep.report.listings import SIDE_COLUMNS
+from sweep.store.listing import run_folder
 from sweep.store.manifest import FINISHED, UNKNOWN, RunInfo
 from sweep.store.store import Store
 
@@ -62,7 +63,7 @@ def _damage(store: Store, runs: Sequence[RunInfo]) -> list[str]:
     return [
         warning
         for warning in store.warnings
-        if ".parquet" in warning and any(f"/{run.run_id}/" in warning for run in runs)
+        if ".parquet" in warning and any(f"{run_folder(run.run_id)}/" in warning for run in runs)
     ]
 
 

@@ -1,0 +1,159 @@
+"""The HTML report, in a real browser that is offline."""
+
+import importlib.util
+import os
+import re
+import shlex
+import shutil
+
+import pytest
+
+from sweep.analysis.comparison import Side
+from sweep.report import packing
+from sweep.report.formats import save
+from sweep.report.stored import report_on
+from tests.made_rows import made_entry, made_row, write_run
+from tests.report.browser import chromium
+from tests.report.upgrade import BROKEN, FASTER, HOSTILE, MISPICKED, NEW, SLOWER
+
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("CI") and not (shutil.which("chromium") and importlib.util.find_spec("playwright")),
+    reason="needs chromium on PATH, and Playwright",
+)
+ROWS = "#table tr[data-row]"
+
+
+@pytest.fixture(scope="module")
+def tab():
+    with chromium() as browser:
+        yield browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"]).new_page()
+
+
+@pytest.fixture
+def show(tab, tmp_path):
+    """Opens a report. The page may raise no error and ask for nothing but itself."""
+    path, troubles = tmp_path / "report.html", []
+    listeners = {
+        "pageerror": lambda error: troubles.append(error),
+        "console": lambda message: troubles.append(message.text),
+        "request": lambda request: request.url == path.as_uri() or troubles.append(request.url),
+    }
+
+    def opened(report, scheme="light", width=1280):
+        save(report, "html", path)
+        tab.emulate_media(color_scheme=scheme)
+        tab.set_viewport_size({"width": width, "height": 800})
+        tab.goto(path.as_uri())
+        tab.locator(ROWS).first.wait_for()
+        return tab
+
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield opened
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert troubles == []
+
+
+def column(page, place):
+    return page.locator(f"{ROWS} > :nth-child({place})").all_inner_texts()
+
+
+def spec(case):
+    return made_entry(case).case.spec
+
+
+def test_the_first_screen_has_the_answer_and_what_broke(show, upgrade):
+    page = show(upgrade)
+    assert page.inner_text("h1") == "13 regressions: 10 broke, 1 lost, 2 slower"
+    card = page.locator(".card").first
+    assert card.locator("h4").inner_text() == "fwd eng72: wrong"
+    assert set(card.locator(".trait").all_inner_texts()) == {"dtype=fp16", "dilated"}
+    box = card.bounding_box()
+    assert box["y"] + box["height"] < 800
+    assert spec(MISPICKED) in page.inner_text("#heuristic")
+    assert spec(SLOWER) in page.inner_text("#history")
+
+
+def test_the_plot_puts_slower_above_the_band_and_faster_below(show, upgrade):
+    plot = show(upgrade).locator("#speed svg").first
+    slower, band, faster = (
+        plot.locator(mark).bounding_box() for mark in ("circle.bad", ".band", "circle.good")
+    )
+    assert slower["y"] < band["y"] < band["y"] + band["height"] < faster["y"]
+    assert plot.locator("circle.bad").text_content() == f"slower 1.500×: {spec(SLOWER)} (eng1)"
+
+
+def test_the_table_filters_by_menu_words_tile_and_group(show, upgrade):
+    page = show(upgrade)
+    page.select_option("[name=outcome]", "broke")
+    assert sorted(column(page, 2)) == sorted(map(spec, BROKEN))
+    page.fill("#search", "ENG72 input=11x")
+    assert column(page, 2) == [spec(BROKEN[-1])]
+    page.select_option("[name=dtype]", "fp32")
+    assert page.inner_text("#shown") == "No row fits these filters."
+    page.click(".tile[data-outcome=faster]")
+    assert column(page, 2) == [spec(FASTER)] * 2
+    page.click("#outcome-slower [data-group]")
+    assert column(page, 2) == [spec(SLOWER)] * 2
+    page.click("[type=reset]")
+    assert page.inner_text("#shown") == f"1 to 100 of {len(upgrade.entries)}"
+
+
+def test_the_table_sorts_both_ways_with_blanks_last_and_turns_its_pages(show, upgrade):
+    page = show(upgrade)
+    page.click("#table th:has-text('new / base') button")
+    assert column(page, 7)[:3] == ["1.500×", "1.500×", "1.000×"]
+    page.click("#table th:has-text('new / base') button")
+    assert column(page, 7)[:3] == ["0.500×", "0.500×", "1.000×"]
+    page.click("#next")
+    page.click("#next")
+    assert page.inner_text("#shown") == f"201 to {len(upgrade.entries)} of {len(upgrade.entries)}"
+    assert column(page, 7)[-1] == ""
+    assert page.is_disabled("#next")
+
+
+def test_foreign_text_stays_text_and_a_rows_command_can_be_copied(show, hostile):
+    page = show(hostile)
+    page.locator(ROWS).first.click()
+    assert HOSTILE in page.locator(".more").text_content()
+    assert "<script>window.hit=1</script>" in page.locator(".card").first.inner_text()
+    assert page.evaluate("[window.hit, document.images.length, document.scripts.length]") == [None, 0, 2]
+    page.click(".more [data-copy]")
+    page.wait_for_selector(".more :text('Copied')")
+    case_id = made_entry(column(page, 2)[0]).case.id
+    expected = ["repro", f"night:{NEW}", case_id, "--plan", "eng72_k2=1", "--results", hostile.results]
+    assert shlex.split(page.evaluate("navigator.clipboard.readText()"))[3:] == expected
+
+
+def luminance(color):
+    scale = 1 if color.startswith("color(") else 255
+    parts = [float(part) / scale for part in re.findall(r"[\d.]+", color)[:3]]
+    linear = [part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4 for part in parts]
+    return sum(weight * part for weight, part in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
+
+
+COLORS = """elements => [...new Set(elements.map(element => {
+    let behind = element;
+    while (getComputedStyle(behind).backgroundColor === "rgba(0, 0, 0, 0)") behind = behind.parentElement;
+    return getComputedStyle(element).color + "|" + getComputedStyle(behind).backgroundColor;
+}))]"""
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_all_text_has_the_contrast_that_wcag_asks_and_fits_a_phone(show, upgrade, scheme):
+    page = show(upgrade, scheme, width=390)
+    for pair in page.eval_on_selector_all("body *", COLORS):
+        ink, paper = (luminance(color) + 0.05 for color in pair.split("|"))
+        assert (paper / ink if scheme == "light" else ink / paper) >= 4.5, pair
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_one_version_shows_its_findings_and_says_when_the_table_is_cut(show, tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "MOST_ROWS", 3)
+    rows = [made_row(0, tflops=float("inf")), *map(made_row, range(1, 5)), made_row(5, status="timeout")]
+    page = show(report_on(write_run(tmp_path / "store", "night", rows), Side("night", NEW), history_runs=1))
+    assert page.inner_text("h1") == "1 finding: 1 timeout"
+    assert column(page, 1) == ["timeout", "passed", "passed"]
+    assert "the first 3 of 6 rows" in page.inner_text("#rows .notice")
+    assert "no earlier run" in page.inner_text("#history")
