@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from sweep.cli.comparison_flags import add_comparison_flags, comparison_for
+from sweep.cli.comparison_flags import add_comparison_flags, add_format_flag, comparison_for
 from sweep.cli.exits import Exit
 from sweep.cli.store_flags import add_store_flags, open_store
 
@@ -21,12 +21,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add_store_flags(parser)
     add_comparison_flags(parser)
-    parser.add_argument(
-        "--format",
-        choices=("table", "json", "csv"),
-        default="table",
-        help="a summary for a person (default), or every comparison as JSON lines or CSV",
-    )
+    add_format_flag(parser, "comparison")
     parser.add_argument(
         "--all", action="store_true", help="in the summary, list every row that is not `same`"
     )
@@ -48,5 +43,10 @@ def main(argv: list[str]) -> Exit:
             print(line)
     else:
         print(*comparison_text.choice(comparison), sep="\n", file=sys.stderr)
-        write_table(comparison.table, args.format, sys.stdout)
+        if args.format == "json":
+            from sweep.report.comparison_json import write_json
+
+            write_json(comparison, sys.stdout)
+        else:
+            write_table(comparison.table, args.format, sys.stdout)
     return Exit.FINDINGS if comparison.regressed else Exit.OK

@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
-from sweep.cli.comparison_flags import add_effect_flag, effect_of
+from sweep.cli.comparison_flags import add_effect_flag, add_format_flag, effect_of
 from sweep.cli.exits import Exit
 from sweep.cli.store_flags import add_store_flags, open_store
 from sweep.errors import UserError
@@ -34,12 +34,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--last", type=int, default=100, metavar="N", help="the newest N runs (default: 100)")
     add_effect_flag(parser)
     add_store_flags(parser)
-    parser.add_argument(
-        "--format",
-        choices=("table", "json", "csv"),
-        default="table",
-        help="a summary for a person (default), or every point as JSON lines or CSV",
-    )
+    add_format_flag(parser, "point")
     parser.add_argument("--steps", action="store_true", help="print the steps alone, and all of them")
     return parser
 

@@ -1,7 +1,9 @@
+import csv
 import json
 
 import pytest
 
+import sweep
 from sweep.cli.main import exit_code
 from tests.made_rows import made_row, write_run
 
@@ -12,7 +14,10 @@ OLD, NEW = "9.14.0", "9.19.0"
 def store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
     rows = [made_row(case, OLD, calls=2) for case in range(30)] + [made_row(29, NEW, time_us=150, calls=2)]
-    rows += [made_row(case, NEW, status="wrong", message="bad \x1b[2J [red]") for case in range(15)]
+    rows += [
+        made_row(case, NEW, status="wrong", message="bad \x1b[2J [red] \u2028\x9b\U0001f600")
+        for case in range(15)
+    ]
     rows += [made_row(case, NEW, calls=2, workspace_bytes=1 << 30, output_hash="x") for case in range(15, 29)]
     write_run(folder, "monday", rows, tag="baseline")
     write_run(folder, "tuesday", rows)
@@ -50,14 +55,19 @@ def test_all_gives_every_failure_its_command(compare):
     assert compare(OLD, NEW, "--all")[1].count("python -m sweep repro") == 16
 
 
-def test_json_has_a_line_a_comparison_and_nothing_else(compare):
+def test_json_has_a_line_a_comparison_and_nothing_else(compare, store):
     code, out, err = compare("monday", "--format", "json")
     rows = [json.loads(line) for line in out.splitlines()]
     assert (code, len(rows)) == (1, 30) and f"monday:{OLD}" in err
+    assert out.isascii() and rows == sweep.compare("monday", results=store).to_pylist()
     assert " ".join(list(rows[0])[:14]) == (
         "case_id case_spec api gpu_name scope base_plan new_plan base_status new_status verdict "
         "ratio ratio_low ratio_high reason"
     )
+
+
+def test_csv_has_a_header_and_a_line_a_comparison(compare):
+    assert len(list(csv.DictReader(compare("monday", "--format", "csv")[1].splitlines()))) == 30
 
 
 def test_failures_on_both_nights_are_no_regression(compare):
