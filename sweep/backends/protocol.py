@@ -1,7 +1,7 @@
-"""What a backend provides. A backend is made by a function `(library: str | None) -> Backend`."""
+"""What a backend provides. `docs/architecture.md` shows how to write one."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 from sweep.cases.case import Case
 from sweep.cases.plan import PlanName
@@ -21,7 +21,8 @@ class Failed(Exception):
 
 
 class Executable(Protocol):
-    workspace_bytes: int
+    @property
+    def workspace_bytes(self) -> int: ...
 
     def bind(self, addresses: Addresses, stream: int) -> Launch:
         """A function that enqueues one call on these buffers."""
@@ -48,12 +49,21 @@ class Problem(Protocol):
 
 
 class Backend(Protocol):
-    name: str
-    device: Literal["cpu", "cuda"]
+    name: ClassVar[str]
+    device: ClassVar[Literal["cpu", "cuda"]]
     """Where the addresses point."""
-    apis: tuple[str, ...]
+    apis: ClassVar[tuple[str, ...]]
+    device_name: str | None
+    """The `gpu_name` of its rows, where the device's own name does not say enough."""
     version: str | None
     version_number: int | None
     path: str | None
+    """A `library` that gives this very backend again, where the one asked for (`latest`) might not."""
+
+    def __init__(self, library: str | None) -> None:
+        """`library` is one of the values of `cudnn=`."""
+
+    def start(self) -> None:
+        """Called once the device is open. Until then the backend must leave the device alone."""
 
     def problem(self, case: Case, api: str) -> Problem: ...

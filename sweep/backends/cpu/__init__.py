@@ -1,0 +1,1 @@
+"""Convolutions in NumPy, so that the whole pipeline runs without a GPU."""

@@ -1,0 +1,65 @@
+"""The cuDNN backend."""
+
+import contextlib
+from typing import ClassVar, Literal
+
+from sweep.backends.cudnn.graph import GraphProblem
+from sweep.backends.cudnn.handles import Handles
+from sweep.backends.cudnn.legacy import LegacyProblem
+from sweep.backends.cudnn.library import Library
+from sweep.backends.cudnn.locate import locate
+from sweep.backends.cudnn.shapes import at_least_2d
+from sweep.backends.protocol import Declined, Failed, Problem
+from sweep.cases.case import Case
+from sweep.cases.plan import APIS
+from sweep.errors import CannotRun
+
+
+def cuda_major() -> int:
+    """The CUDA that CuPy was built for, which a cuDNN release must match."""
+    try:
+        import cupy
+    except ImportError as error:
+        raise CannotRun(
+            f"the cudnn backend needs CuPy ({error}): install cudnn-sweep with its cu12 or cu13 extra"
+        ) from error
+    return int(cupy.cuda.driver.get_build_version()) // 1000
+
+
+def _load_companions() -> None:
+    """Load what cuDNN opens by name. Were it not found, the engines that need it would just vanish."""
+    from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
+
+    for name in ("nvrtc", "cublasLt", "cublas"):
+        with contextlib.suppress(DynamicLibNotFoundError):
+            load_nvidia_dynamic_lib(name)
+
+
+class CudnnBackend:
+    name: ClassVar[str] = "cudnn"
+    device: ClassVar[Literal["cpu", "cuda"]] = "cuda"
+    device_name: str | None = None
+    apis: ClassVar[tuple[str, ...]] = APIS
+
+    def __init__(self, library: str | None) -> None:
+        located = locate(library, cuda_major())
+        _load_companions()
+        self._library = Library(located.library)
+        self._handles = Handles(self._library)
+        self.version: str | None = self._library.version
+        self.version_number: int | None = self._library.version_number
+        self.path: str | None = str(located.library.parent)
+        if located.version not in (None, self.version):
+            raise CannotRun(f"{located.library} should be cuDNN {located.version} but reports {self.version}")
+
+    def start(self) -> None:
+        try:
+            self._handles.get()
+        except (Declined, Failed, MemoryError) as error:
+            raise CannotRun(
+                f"cuDNN {self.version} in {self.path} does not start on this GPU: {error}"
+            ) from error
+        self._library.require_alone()
+
+    def problem(self, case: Case, api: str) -> Problem:
+        return (GraphProblem if api == "graph" else LegacyProblem)(self._handles, at_least_2d(case))

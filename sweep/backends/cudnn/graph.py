@@ -1,0 +1,148 @@
+"""The graph API: heuristics, engines, knobs and execution plans."""
+
+from collections.abc import Iterator
+
+from sweep.backends.cudnn.constants import (
+    BEHAVIOR_NOTES,
+    KNOBS,
+    NUMERICAL_NOTES,
+    Attr,
+    Heuristic,
+    Kind,
+    Type,
+    name_of,
+)
+from sweep.backends.cudnn.descriptor import Descriptor
+from sweep.backends.cudnn.handles import Handles
+from sweep.backends.cudnn.operations import UIDS, operation_graph
+from sweep.backends.cudnn.steps import SeparateSteps
+from sweep.backends.protocol import Addresses, Declined, Executable, Launch
+from sweep.cases.case import Case
+from sweep.cases.plan import PlanName
+from sweep.rows.outcome import KnobRange, Plan
+
+MOST_NOTES = 32
+MOST_KNOBS = 24
+
+
+class GraphProblem:
+    def __init__(self, handles: Handles, case: Case) -> None:
+        self._handles, self._library, self._case = handles, handles.library, case
+        self._graph = operation_graph(self._library, handles.get(), case)
+        self._configs: dict[PlanName, Descriptor] = {}
+        self._engines: dict[int, Descriptor] = {}
+        self._notes: dict[int | None, tuple[str, ...]] = {}
+
+    def suggested(self) -> Iterator[Plan]:
+        for mode in (Heuristic.A, Heuristic.FALLBACK):
+            for config in self._heuristic(mode):
+                [engine] = config.descriptors(Attr.ENGINECFG_ENGINE, Kind.ENGINE_DESCRIPTOR, 1)
+                choices = config.descriptors(
+                    Attr.ENGINECFG_KNOB_CHOICES, Kind.KNOB_CHOICE_DESCRIPTOR, MOST_KNOBS
+                )
+                knobs = sorted(
+                    (
+                        c.number(Attr.KNOB_CHOICE_KNOB_TYPE, Type.KNOB_TYPE),
+                        c.number(Attr.KNOB_CHOICE_KNOB_VALUE),
+                    )
+                    for c in choices
+                )
+                index = engine.number(Attr.ENGINE_GLOBAL_INDEX)
+                name = PlanName(engine=index, knobs=tuple(knobs))
+                self._engines.setdefault(index, engine)
+                self._configs.setdefault(name, config)
+                yield self.describe(name)
+
+    def _heuristic(self, mode: Heuristic) -> list[Descriptor]:
+        try:
+            heuristic = (
+                Descriptor(self._library, Kind.ENGINEHEUR_DESCRIPTOR)
+                .link(Attr.ENGINEHEUR_OPERATION_GRAPH, self._graph)
+                .set(Attr.ENGINEHEUR_MODE, Type.HEUR_MODE, mode)
+                .finalize()
+            )
+            count = heuristic.count(Attr.ENGINEHEUR_RESULTS)
+            return heuristic.descriptors(Attr.ENGINEHEUR_RESULTS, Kind.ENGINECFG_DESCRIPTOR, count)
+        except Declined:
+            return []
+
+    def engines(self) -> list[PlanName]:
+        count = self._graph.number(Attr.OPERATIONGRAPH_ENGINE_GLOBAL_COUNT)
+        return [PlanName(engine=index) for index in range(count)]
+
+    def _engine(self, name: PlanName) -> Descriptor:
+        if name.engine is None:
+            raise Declined(f"{name} belongs to the legacy API")
+        if name.engine not in self._engines:
+            self._engines[name.engine] = (
+                Descriptor(self._library, Kind.ENGINE_DESCRIPTOR)
+                .link(Attr.ENGINE_OPERATION_GRAPH, self._graph)
+                .set(Attr.ENGINE_GLOBAL_INDEX, Type.INT64, name.engine)
+                .finalize()
+            )
+        return self._engines[name.engine]
+
+    def knobs(self, engine: PlanName) -> tuple[KnobRange, ...]:
+        ranges = []
+        for info in self._engine(engine).descriptors(
+            Attr.ENGINE_KNOB_INFO, Kind.KNOB_INFO_DESCRIPTOR, MOST_KNOBS
+        ):
+            number = info.number(Attr.KNOB_INFO_TYPE, Type.KNOB_TYPE)
+            limits = Attr.KNOB_INFO_MINIMUM_VALUE, Attr.KNOB_INFO_MAXIMUM_VALUE, Attr.KNOB_INFO_STRIDE
+            ranges.append(KnobRange(number, name_of(KNOBS, number, "k"), *map(info.number, limits)))
+        return tuple(sorted(ranges, key=lambda knob: knob.number))
+
+    def describe(self, name: PlanName) -> Plan:
+        if name.engine not in self._notes:
+            engine = self._engine(name)
+            numerical = engine.numbers(Attr.ENGINE_NUMERICAL_NOTE, Type.NUMERICAL_NOTE, MOST_NOTES)
+            behavior = engine.numbers(Attr.ENGINE_BEHAVIOR_NOTE, Type.BEHAVIOR_NOTE, MOST_NOTES)
+            self._notes[name.engine] = (
+                *(name_of(NUMERICAL_NOTES, note, "numerical_note_") for note in numerical),
+                *(name_of(BEHAVIOR_NOTES, note, "behavior_note_") for note in behavior),
+            )
+        return Plan(
+            name, self._notes[name.engine], tuple(name_of(KNOBS, knob, "k") for knob, _ in name.knobs)
+        )
+
+    def build(self, name: PlanName) -> Executable:
+        plan = (
+            Descriptor(self._library, Kind.EXECUTION_PLAN_DESCRIPTOR)
+            .set(Attr.EXECUTION_PLAN_HANDLE, Type.HANDLE, self._handles.get())
+            .link(Attr.EXECUTION_PLAN_ENGINE_CONFIG, self._configs.get(name) or self._configure(name))
+            .finalize()
+        )
+        return ExecutionPlan(self._handles, plan, tuple(self._case.tensors))
+
+    def _configure(self, name: PlanName) -> Descriptor:
+        config = Descriptor(self._library, Kind.ENGINECFG_DESCRIPTOR).link(
+            Attr.ENGINECFG_ENGINE, self._engine(name)
+        )
+        choices = [
+            Descriptor(self._library, Kind.KNOB_CHOICE_DESCRIPTOR)
+            .set(Attr.KNOB_CHOICE_KNOB_TYPE, Type.KNOB_TYPE, knob)
+            .set(Attr.KNOB_CHOICE_KNOB_VALUE, Type.INT64, value)
+            .finalize()
+            for knob, value in name.knobs
+        ]
+        return (config.link(Attr.ENGINECFG_KNOB_CHOICES, *choices) if choices else config).finalize()
+
+    def with_separate_steps(self, convolution: Executable) -> Executable:
+        return SeparateSteps(self._handles, self._case, convolution)
+
+
+class ExecutionPlan:
+    def __init__(self, handles: Handles, plan: Descriptor, roles: tuple[str, ...]) -> None:
+        self._handles, self._plan, self._roles = handles, plan, roles
+        self.workspace_bytes = plan.number(Attr.EXECUTION_PLAN_WORKSPACE_SIZE)
+
+    def bind(self, addresses: Addresses, stream: int) -> Launch:
+        library, handle = self._handles.library, self._handles.on(stream)
+        pack = (
+            Descriptor(library, Kind.VARIANT_PACK_DESCRIPTOR)
+            .set(Attr.VARIANT_PACK_UNIQUE_IDS, Type.INT64, *(UIDS[role] for role in self._roles))
+            .set(Attr.VARIANT_PACK_DATA_POINTERS, Type.VOID_PTR, *(addresses[role] for role in self._roles))
+            .set(Attr.VARIANT_PACK_WORKSPACE, Type.VOID_PTR, addresses["workspace"])
+            .finalize()
+        )
+        return lambda: library.call("cudnnBackendExecute", handle, self._plan.pointer, pack.pointer)
