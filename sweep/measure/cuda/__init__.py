@@ -1,0 +1,1 @@
+"""The device work of a measurement, on an NVIDIA GPU."""

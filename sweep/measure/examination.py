@@ -1,0 +1,148 @@
+"""Check and time the plans of one case, on data and references that are made once."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from sweep.backends.protocol import Declined, Executable, Failed
+from sweep.cases.plan import PlanName
+from sweep.measure.bounds import tolerance
+from sweep.measure.builder import Builder
+from sweep.measure.data import reduction_length
+from sweep.measure.device import Buffer, DeviceLost
+from sweep.measure.rig import Rig
+from sweep.measure.task import Step, Task, Tell
+from sweep.measure.timing import Stopwatch
+from sweep.measure.trial import Trial, workspace_for
+from sweep.measure.verdict import judged, judged_repeats
+from sweep.rows.outcome import Outcome, Plan
+from sweep.rows.status import Status
+
+SLOWEST_FLOPS, SLOWEST_TERM_S = 1e10, 1e-6
+"""The pace of the most naive engine: over the whole case, and along one serial sum."""
+PATIENCE = 10
+"""Work that is not one plan's (listing, the reference) may take this many plan limits."""
+
+
+def failure(rig: Rig, outcome: Outcome, error: Exception) -> Outcome:
+    """The row for an exception. Raises DeviceLost instead if the exception was a symptom of that."""
+    if isinstance(error, DeviceLost):
+        raise error
+    rig.device.synchronize()
+    if isinstance(error, Declined | MemoryError):
+        status = Status.UNSUPPORTED if isinstance(error, Declined) else Status.OUT_OF_MEMORY
+    else:
+        status = Status.ERROR
+    known = isinstance(error, Declined | MemoryError | Failed)
+    return replace(
+        outcome, status=status, message=str(error) if known else f"{type(error).__name__}: {error}"
+    )
+
+
+class Examination:
+    def __init__(self, rig: Rig, task: Task, builder: Builder, tell: Tell) -> None:
+        self._rig, self._task, self._builder, self._tell = rig, task, builder, tell
+        self._case, self._limit_s = task.entry.case, rig.options.timeout_s
+        self._settled = dict(task.settled)
+        self.passed: dict[PlanName, Executable] = {}
+        self.trials: list[Trial] = []
+        self._no_room: str | None = None
+        try:
+            self.trials = rig.trials(self._case, True, False)
+        except MemoryError as error:
+            self._no_room = str(error)
+        self._enqueue_references()
+
+    def _enqueue_references(self) -> None:
+        """They are computed while the host builds plans."""
+        self._is_ready = False
+        for trial in self.trials:
+            trial.prepare()
+
+    def announce(self, what: str) -> None:
+        self._tell(Step(what, PATIENCE * self._limit_s))
+
+    def build_ahead(self, names: Iterable[PlanName]) -> None:
+        wanted = [name for name in names if str(name) not in self._settled]
+        if len(wanted) > 1 and not self._task.careful:
+            step = Step("building plans side by side", self._limit_s)
+            self._builder.build_ahead(wanted, lambda: self._tell(step))
+
+    def builds(self, name: PlanName) -> bool:
+        if str(name) in self._settled:
+            return True
+        self._tell(Step("building", self._limit_s, Plan(name)))
+        return self._builder.build(name).executable is not None
+
+    def attempt(self, plan: Plan, asked: bool) -> Outcome:
+        """Run a plan, once a case. `asked` says that it is worth waiting for, however slow."""
+        if str(plan.name) not in self._settled:
+            outcome = self._once(plan, asked)
+            if outcome.is_finding and outcome.status is not Status.NONDETERMINISTIC:
+                self._renew()
+                if not self._once(plan, asked).is_finding:
+                    message = f"{outcome.status} once, and not when run again: {outcome.message}"
+                    outcome = replace(outcome, status=Status.FLAKY, message=message)
+                self._renew()
+            self._settled[str(plan.name)] = outcome
+            self._tell(outcome)
+        return self._settled[str(plan.name)]
+
+    def _renew(self) -> None:
+        for trial in self.trials:
+            trial.renew()
+        self._enqueue_references()
+
+    def _once(self, plan: Plan, asked: bool) -> Outcome:
+        outcome = Outcome(plan, Status.PASSED)
+        try:
+            self._tell(Step("building", self._limit_s, plan))
+            built = self._builder.build(plan.name)
+            described = built.outcome.plan or plan
+            plan = replace(plan, notes=described.notes, knob_names=described.knob_names)
+            outcome = replace(built.outcome, plan=plan)
+            if built.executable is None:
+                return outcome
+            if self._no_room:
+                raise MemoryError(self._no_room)
+            if not self._is_ready:
+                self.announce("computing the reference")
+                self._rig.device.synchronize()
+                self._is_ready = True
+            outcome = replace(outcome, input_hash=f"{self.trials[-1].input_hash:016x}")
+            with self._rig.memory.scope():
+                workspace = workspace_for(built.executable, self._rig.memory)
+                return self._run(outcome, plan, built.executable, workspace, asked)
+        except Exception as error:
+            return failure(self._rig, outcome, error)
+
+    def _run(
+        self, outcome: Outcome, plan: Plan, executable: Executable, workspace: Buffer, asked: bool
+    ) -> Outcome:
+        rig, case, options = self._rig, self._case, self._rig.options
+        may_be_slow = (
+            case.flops / SLOWEST_FLOPS + reduction_length(case) * SLOWEST_TERM_S > options.plan_budget_s
+        )
+        for trial in self.trials:
+            expendable = may_be_slow and not asked
+            limit_s = min(self._limit_s, 3 * options.plan_budget_s) if expendable else self._limit_s
+            self._tell(Step("running", limit_s, plan, expendable))
+            seen = trial.observe(executable, workspace, tolerance(case, plan.notes, trial.exact))
+            outcome = judged(outcome, seen, trial)
+            if outcome.is_finding:
+                return outcome
+            if seen.seconds > options.plan_budget_s and not asked:
+                message = (
+                    f"one call took {seen.seconds:.3g} s, over plan_budget_s ({options.plan_budget_s:g})"
+                )
+                return replace(outcome, status=Status.SKIPPED, message=message)
+        if not self._task.timed:
+            return outcome
+        calls = ((options.num_test or 10) + 7 * (options.warm_up or 0)) * (options.num_in_step or 1)
+        self._tell(Step("timing", self._limit_s + 2 * calls * seen.seconds, plan))
+        timed = Stopwatch(rig.device, rig.memory, trial, executable, workspace).measure(options, seen.seconds)
+        outcome = judged_repeats(
+            replace(outcome, timing=timed.timing), (seen.output_hash, *timed.output_hashes)
+        )
+        if not outcome.is_finding:
+            self.passed[plan.name] = executable
+        return outcome

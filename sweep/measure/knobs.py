@@ -1,0 +1,40 @@
+"""A seeded sample of an engine's knob choices, whose ranges multiply to far too many to run."""
+
+import hashlib
+import itertools
+import math
+import random
+from collections.abc import Iterator
+
+from sweep.cases.plan import PlanName
+from sweep.rows.outcome import KnobRange
+
+Knobs = tuple[tuple[int, int], ...]
+
+
+def values_of(knob: KnobRange) -> range:
+    return range(knob.minimum, max(knob.minimum, knob.maximum) + 1, max(knob.stride, 1))
+
+
+def choices(base: PlanName, knobs: tuple[KnobRange, ...], salt: str) -> Iterator[PlanName]:
+    """Distinct choices, ends of ranges first: all at one end, then one knob of `base` at a time, then any.
+
+    Most random choices are declined, so half of them change just one knob of the base.
+    """
+    ranges = {knob.number: values_of(knob) for knob in knobs}
+    start = {number: values[0] for number, values in ranges.items()} | dict(base.knobs)
+    draw = random.Random(hashlib.sha256(f"{salt} {base.engine}".encode()).digest())
+    ends = [start | {number: values[end]} for number, values in ranges.items() for end in (0, -1)]
+    draw.shuffle(ends)
+    corners = [{number: values[end] for number, values in ranges.items()} for end in (0, -1)]
+
+    def any_choice() -> dict[int, int]:
+        changed = list(ranges) if draw.random() < 0.5 else [draw.choice(list(ranges))]
+        return start | {number: draw.choice(ranges[number]) for number in changed}
+
+    seen: set[Knobs] = {base.knobs, ()}
+    tries = min(1000, 20 * math.prod(map(len, ranges.values()))) if ranges else 0
+    for choice in itertools.chain(corners, ends, (any_choice() for _ in range(tries))):
+        if (pairs := tuple(sorted(choice.items()))) not in seen:
+            seen.add(pairs)
+            yield PlanName(engine=base.engine, knobs=pairs)

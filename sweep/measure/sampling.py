@@ -1,0 +1,43 @@
+"""How many calls, samples and rounds a timing takes. Sees only numbers."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sweep.measure.options import Options
+
+SAMPLE_US = 120.0
+"""A sample should last this long, so that the few microseconds between two events hardly count."""
+MOST_CALLS = 12
+SHORT_US, LONG_US, VERY_LONG_US = 250.0, 1000.0, 100_000.0
+FIRST_ROUNDS, MOST_ROUNDS = 3, 7
+AGREEMENT = 0.015
+
+
+@dataclass(frozen=True)
+class Schedule:
+    calls: int
+    warm_up: int
+    samples: tuple[int, ...]
+    """For each of the first rounds."""
+    is_fixed: bool
+
+
+def schedule(call_us: float, options: Options) -> Schedule:
+    calls = options.num_in_step or min(MOST_CALLS, math.ceil(SAMPLE_US / max(call_us, 1.0)))
+    warm_up = int(call_us < LONG_US) if options.warm_up is None else options.warm_up
+    if options.num_test:
+        rounds = min(options.num_test, FIRST_ROUNDS)
+        return Schedule(
+            calls, warm_up, tuple(len(range(i, options.num_test, rounds)) for i in range(rounds)), True
+        )
+    rounds = FIRST_ROUNDS if call_us < VERY_LONG_US else 2
+    return Schedule(calls, warm_up, (2 if call_us < SHORT_US else 1,) * rounds, call_us >= VERY_LONG_US)
+
+
+def is_settled(rounds_us: Sequence[float]) -> bool:
+    """Whether the median is known: the rounds on either side of it agree."""
+    ordered, middle = sorted(rounds_us), len(rounds_us) // 2
+    spread = ordered[middle + 1] - ordered[middle - 1]
+    return len(ordered) >= MOST_ROUNDS or spread <= AGREEMENT * statistics.median(ordered)

@@ -1,0 +1,37 @@
+"""What a worker is asked to do, and what it tells while it does it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from sweep.cases.entry import Entry
+from sweep.measure.options import Options
+from sweep.rows.outcome import Outcome, Plan
+
+
+@dataclass(frozen=True)
+class Task:
+    entry: Entry
+    api: str
+    settled: Mapping[str, Outcome] = field(default_factory=dict)
+    """By plan name: what an earlier process found out before it died."""
+    only: Plan | None = None
+    """Run this plan and no other."""
+    careful: bool = False
+    """Do nothing that a crash could not be traced from: no building in threads, no unfused run."""
+    timed: bool = True
+    options: Options | None = None
+    """In place of the worker's own."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """Told before anything that may crash or hang."""
+
+    what: str
+    limit_s: float
+    plan: Plan | None = None
+    expendable: bool = False
+    """Running past the limit means that the plan is too slow to wait for, not that it hangs."""
+
+
+Tell = Callable[[Step | Outcome], None]

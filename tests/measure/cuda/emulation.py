@@ -1,0 +1,43 @@
+"""A device that runs the real CUDA kernels, compiled for the CPU."""
+
+import ctypes
+import re
+import subprocess
+from pathlib import Path
+
+from sweep.measure.cuda.kernels import Kernels, source_code
+from sweep.measure.host_device import HostDevice
+
+
+def compile_kernels(folder):
+    code = source_code("types", "elements", "reference")
+    names = re.findall(r"__launch_bounds__\(THREADS\) (\w+)\(", code) + re.findall(
+        r"^KERNEL\((\w+)", code, re.M
+    )
+    entries = "".join(
+        f'extern "C" int run_{name}(int b, const char* d, size_t n) {{ return emulate({name}, b, d, n); }}\n'
+        for name in names
+    )
+    text = Path(__file__).with_suffix(".h").read_text() + code + entries
+    flags = ["-std=c++17", "-O1", "-ffp-contract=off", "-shared", "-fPIC", "-x", "c++"]
+    subprocess.run(["g++", *flags, "-", "-o", folder / "kernels.so"], input=text, text=True, check=True)
+    return ctypes.CDLL(str(folder / "kernels.so"))
+
+
+class EmulatedDevice(Kernels, HostDevice):
+    guard_bytes = 256
+    allocate, read = HostDevice.allocate, HostDevice.read
+
+    def __init__(self, library):
+        self._library = library
+        super().__init__()
+
+    def upload(self, address, data):
+        ctypes.memmove(address, data, len(data))
+
+    def fill(self, address, byte, size):
+        ctypes.memset(address, byte, size)
+
+    def launch(self, call):
+        run = getattr(self._library, f"run_{call.kernel}")
+        assert run(call.blocks, call.arguments, ctypes.c_size_t(len(call.arguments))) == 0
