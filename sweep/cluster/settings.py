@@ -8,7 +8,7 @@ from sweep.measure.options import Options
 @dataclass(frozen=True)
 class Settings:
     backend: str | None = None
-    """`cudnn`, `cpu`, or `module:function` for a backend of the user's own. None where it was left out."""
+    """`cudnn`, `cpu`, or `module:Class` for a backend of the user's own. None where it was left out."""
     cudnn: tuple[str, ...] = ()
     """As typed: `wheel`, `system`, a folder, a release or `latest`. Empty for the default."""
     apis: tuple[str, ...] = ("graph",)

@@ -1,0 +1,119 @@
+"""The Ray actor that holds one device: a short queue of cases, and a thread that works through it.
+
+The actor itself never touches the device. Its worker processes do, so that a crash costs no more than one of
+them, and `exchange` answers within moments whatever a plan does: silence means that the node is gone.
+"""
+
+import os
+import threading
+import time
+import traceback
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pyarrow as pa
+
+from sweep.cases.text import parse_entry
+from sweep.cluster.bench import Bench
+from sweep.cluster.station import Job, Station
+from sweep.cluster.worker import DeviceUnusable
+from sweep.errors import CannotRun
+from sweep.rows.outcome import Origin
+from sweep.rows.row import Row
+from sweep.rows.schema import SCHEMA
+from sweep.version import __version__
+
+ANSWER_S = 0.25
+QUEUE_S, LONGEST_QUEUE = 0.5, 256
+SLOW_CASE_S = 1.0
+"""A station that is on one case for this long hands its queue back, for others to take."""
+TURN = 64
+"""Cases that a version runs at a stretch where the device takes one process at a time."""
+
+
+@dataclass(frozen=True)
+class Trouble:
+    kind: Literal["device", "library", "bug"]
+    message: str
+
+
+@dataclass(frozen=True)
+class Report:
+    origins: tuple[Origin, ...] = ()
+    """Empty until the workers are up."""
+    done: list[str] = field(default_factory=list)
+    rows: bytes = b""
+    """All rows of the cases that are done, as an Arrow record batch."""
+    returned: list[str] = field(default_factory=list)
+    wanted: int = 0
+    trouble: Trouble | None = None
+
+
+class StationActor:
+    def __init__(self, job: Job) -> None:
+        if home := os.environ.get("SWEEP_HOME"):
+            os.environ["HOME"] = home  # An embedded Ray has a home of its own; caches belong in the user's.
+        self._changed = threading.Condition()
+        self._queue: deque[str] = deque()
+        self._done: list[str] = []
+        self._rows: list[Row] = []
+        self._origins: tuple[Origin, ...] = ()
+        self._trouble: Trouble | None = None
+        self._busy_since: float | None = None
+        self._case_s, self._turn, self._is_news = QUEUE_S, 1, True
+        threading.Thread(target=self._work, args=(job,), daemon=True).start()
+
+    def exchange(self, lines: list[str]) -> Report:
+        """Take cases, and tell what has happened since the last call."""
+        with self._changed:
+            self._queue += lines
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._is_news, ANSWER_S)
+            done, rows, self._done, self._rows, self._is_news = self._done, self._rows, [], [], False
+            returned, wanted = [], max(0, self._queue_length() - len(self._queue))
+            if self._busy_since and self._turn == 1 and time.monotonic() > self._busy_since + SLOW_CASE_S:
+                returned, self._queue, wanted = list(self._queue), deque(), 0
+            origins, trouble = self._origins, self._trouble
+        packed = pa.RecordBatch.from_pylist(rows, SCHEMA).serialize().to_pybytes() if rows else b""
+        return Report(origins, done, packed, returned, wanted, trouble)
+
+    def _queue_length(self) -> int:
+        return max(self._turn, min(LONGEST_QUEUE, 1 + int(QUEUE_S / self._case_s)))
+
+    def _work(self, job: Job) -> None:
+        try:
+            if job.sweep_version != __version__:
+                raise CannotRun(f"it has cudnn-sweep {__version__}, and the driver {job.sweep_version}")
+            with Bench(job.backend, job.libraries, job.options) as bench:
+                station = Station(job, bench)
+                with self._changed:
+                    self._turn = TURN if bench.is_exclusive and len(bench.labels) > 1 else 1
+                    self._origins, self._is_news = tuple(bench.origins), True
+                    self._changed.notify_all()
+                while True:
+                    self._take_a_turn(station)
+        except DeviceUnusable as error:
+            trouble = Trouble("device", str(error))
+        except CannotRun as error:
+            trouble = Trouble("library", str(error))
+        except Exception:
+            trouble = Trouble("bug", traceback.format_exc())
+        with self._changed:
+            self._trouble, self._is_news = trouble, True
+            self._changed.notify_all()
+
+    def _take_a_turn(self, station: Station) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._queue)
+            lines = [self._queue.popleft() for _ in range(min(self._turn, len(self._queue)))]
+            start = self._busy_since = time.monotonic()
+        rows = station.examine([parse_entry(line) for line in lines])
+        with self._changed:
+            self._case_s = 0.6 * self._case_s + 0.4 * (time.monotonic() - start) / len(lines)
+            self._done += lines
+            self._rows += rows
+            self._busy_since = None
+            if len(self._queue) <= self._queue_length() // 3:
+                self._is_news = True
+                self._changed.notify_all()

@@ -1,0 +1,53 @@
+"""The record of what a run ran on, which also holds all its devices to the same versions."""
+
+import platform
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib import metadata
+from typing import Any
+
+from sweep.cluster.bench import labels_of
+from sweep.errors import UserError
+from sweep.rows.outcome import Origin
+from sweep.store.writer import RunWriter
+
+PACKAGE_PREFIXES = ("cuda", "cupy", "hydra", "numpy", "nvidia", "pyarrow", "ray")
+
+
+def packages() -> dict[str, str]:
+    names = (each.name for each in metadata.distributions())
+    return {
+        name: metadata.version(name)
+        for name in sorted(filter(None, names))
+        if name.startswith(PACKAGE_PREFIXES)
+    }
+
+
+class Environment:
+    def __init__(self, writer: RunWriter) -> None:
+        self._writer, self._has_admitted = writer, False
+        driver = {"host": platform.node(), "python": platform.python_version(), "system": platform.platform()}
+        self._add("drivers", driver | {"packages": packages()})
+
+    def admit(self, origins: Sequence[Origin]) -> str | None:
+        """Record a device, or say how its versions differ from the run's."""
+        labels, info = tuple(labels_of(origins)), self._writer.info
+        if info.labels not in ((), labels):
+            difference = (
+                f"it has {', '.join(labels)}, but the run {info.run_id} is of {', '.join(info.labels)}"
+            )
+            if not self._has_admitted:
+                raise UserError(f"cannot resume on {origins[0].host}: {difference}")
+            return difference
+        self._has_admitted = True
+        self._writer.record(labels=labels)
+        self._add("workers", *map(asdict, origins))
+        return None
+
+    def set_aside(self, device: str, cause: str) -> None:
+        self._add("set_aside", {"device": device, "cause": cause})
+
+    def _add(self, key: str, *items: dict[str, Any]) -> None:
+        known = self._writer.environment.get(key, [])
+        if new := [item for item in items if item not in known]:
+            self._writer.record(environment=self._writer.environment | {key: known + new})

@@ -1,0 +1,135 @@
+"""One version's place on a device: a worker, replaced when it dies, and the blame for each death."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from sweep.cluster.messages import Recipe
+from sweep.cluster.worker import DeviceUnusable, Died, Worker
+from sweep.errors import CannotRun
+from sweep.measure.runner import Runner
+from sweep.measure.task import Task
+from sweep.rows.outcome import Origin, Outcome, Plan
+from sweep.rows.status import Status
+
+T = TypeVar("T")
+
+SPARES = 2
+"""A crash takes two fresh processes: one to confirm it, one to go on."""
+MOST_KILLS = 4
+"""Kills from outside blame no plan, until so many at one step show that it exhausts the host's memory."""
+
+
+class Seat:
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._waiting = [Worker(recipe)]
+        self._worker: Worker | None = None
+        self._origin: Origin | None = None
+
+    def open(self) -> None:
+        """Put a worker on the device, without waiting for it."""
+        if self._worker is None:
+            if self._origin:
+                self._waiting += [Worker(self._recipe) for _ in range(SPARES + 1 - len(self._waiting))]
+            self._worker = self._waiting.pop(0) if self._waiting else Worker(self._recipe)
+            self._worker.open()
+            self._is_up = False
+
+    def origin(self) -> Origin:
+        """Wait until a worker is up. Raises CannotRun."""
+        for tries_left in reversed(range(MOST_KILLS)):
+            self.open()
+            assert self._worker
+            try:
+                if not self._is_up:
+                    self._adopt(self._worker.origin())
+                break
+            except Died as death:
+                self.vacate()
+                if not (death.from_outside and tries_left):
+                    raise DeviceUnusable(f"a worker {death}") from None
+        assert self._origin
+        return self._origin
+
+    def _adopt(self, origin: Origin) -> None:
+        if self._origin not in (None, origin):
+            raise CannotRun(f"a replacement worker reports {origin}, not {self._origin}")
+        self._origin, self._is_up = origin, True
+        self._recipe = replace(self._recipe, library=origin.cudnn_path or self._recipe.library)
+
+    def vacate(self) -> None:
+        """Leave the device. The next call gets a fresh process."""
+        if self._worker:
+            self._worker.close()
+        self._worker = None
+
+    def close(self) -> None:
+        self.vacate()
+        while self._waiting:
+            self._waiting.pop().close()
+
+    def call(
+        self, function: Callable[..., T], *arguments: Any, heard: Callable[[Outcome], None] | None = None
+    ) -> T:
+        """Run `function(runner, *arguments)` in the worker. Raises Died."""
+        self.origin()
+        assert self._worker
+        try:
+            result: T = self._worker.call(
+                function, arguments, max(60.0, self._recipe.options.timeout_s), heard
+            )
+        except BaseException:
+            self.vacate()
+            raise
+        return result
+
+    def measure(self, task: Task) -> list[Outcome]:
+        """The task's outcomes, whatever its plans do to the worker."""
+        settled: dict[str, Outcome] = {}
+        unexplained: Died | None = None
+        while True:
+            try:
+                outcomes = self._persist(task, settled)
+                break
+            except Died as death:
+                if plan := death.step.plan:
+                    settled[str(plan.name)], unexplained = self._blame(task, plan, death), None
+                elif unexplained:
+                    tried = [each for each in settled.values() if each.status is not Status.UNSUPPORTED]
+                    return [*tried, Outcome(None, death.status, str(death))]
+                else:
+                    task, unexplained = replace(task, careful=True), death
+        if unexplained and not any(each.plan is None and each.is_finding for each in outcomes):
+            message = f"{unexplained}, and not again in a fresh process"
+            return [*(each for each in outcomes if each.plan), Outcome(None, Status.FLAKY, message)]
+        return outcomes
+
+    def _persist(self, task: Task, settled: dict[str, Outcome]) -> list[Outcome]:
+        """Go on from where a worker was killed from outside."""
+        kills: list[object] = []
+        while True:
+            try:
+                return self.call(
+                    Runner.measure,
+                    replace(task, settled=settled),
+                    heard=lambda outcome: settled.update({outcome.plan_name: outcome}),
+                )
+            except Died as death:
+                kills.append((death.step.what, death.step.plan))
+                if not death.from_outside or kills.count(kills[-1]) >= MOST_KILLS:
+                    raise
+
+    def _blame(self, task: Task, plan: Plan, death: Died) -> Outcome:
+        if death.status is Status.TIMEOUT and death.step.expendable:
+            return Outcome(
+                plan, Status.SKIPPED, f"one call took over {death.step.limit_s:g} s: see plan_budget_s"
+            )
+        try:
+            [alone] = self._persist(replace(task, only=plan, careful=True), {})
+        except Died as again:
+            return Outcome(plan, again.status, f"{again}, twice: the second time alone in a fresh process")
+        if alone.is_finding:
+            return replace(alone, plan=alone.plan or plan, message=f"{alone.message}; before that it {death}")
+        message = f"{death}, and not again alone in a fresh process"
+        return replace(alone, plan=alone.plan or plan, status=Status.FLAKY, message=message, timing=None)

@@ -1,0 +1,66 @@
+"""Turn cases into final rows on one device: every version, suspects measured again, findings vouched for."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sweep.backends.registry import backend_class
+from sweep.cases.entry import Entry
+from sweep.cluster.bench import Bench
+from sweep.cluster.gpus import Watch
+from sweep.cluster.suspects import Measured, settle
+from sweep.cluster.worker import DeviceUnusable
+from sweep.measure.options import Options
+from sweep.measure.selection import apis_for
+from sweep.measure.task import Task
+from sweep.rows.row import Context, Row, make_row
+
+USUAL_PLANS = 30
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every station of a run is given."""
+
+    run_id: str
+    backend: str
+    libraries: tuple[str | None, ...]
+    apis: tuple[str, ...]
+    options: Options
+    cases: int
+    sweep_version: str
+
+
+class Station:
+    def __init__(self, job: Job, bench: Bench) -> None:
+        self._job, self._bench = job, bench
+        self._offered = backend_class(job.backend).apis
+        self._watch = Watch(bench.origins[0].gpu_uuid)
+        self._comparisons = job.cases * len(job.apis) * (1 if job.options.plans == "default" else USUAL_PLANS)
+
+    def examine(self, entries: list[Entry]) -> list[Row]:
+        """Raises DeviceUnusable, and gives no rows, if the device turns out to be sick."""
+        job, bench, started_at = self._job, self._bench, datetime.now(UTC)
+        batch = [
+            Measured(Task(entry, api), [])
+            for entry in entries
+            for api in apis_for(entry, job.options, job.apis, self._offered)
+        ]
+        noticed: list[tuple[str, ...]] = []
+        for version in range(len(bench.labels)):
+            for measured in batch:
+                measured.outcomes.append(bench.seat(version).measure(measured.task))
+            noticed.append(self._watch.disturbances(our_processes=len(bench.labels)))
+        if not job.options.num_test:
+            settle(bench, batch, self._comparisons, by_engine=job.options.plans == "engines")
+        has_findings = any(each.is_finding for m in batch for outcomes in m.outcomes for each in outcomes)
+        if has_findings and (ailment := bench.ailment(self._offered[0])):
+            raise DeviceUnusable(ailment)
+        seed, plans, rows = job.options.seed, job.options.plans_text, []
+        for measured in batch:
+            for version, outcomes in enumerate(measured.outcomes):
+                label, origin = bench.labels[version], bench.origins[version]
+                context = Context(
+                    job.run_id, measured.task.api, label, origin, started_at, seed, plans, noticed[version]
+                )
+                rows += [make_row(measured.task.entry, context, outcome) for outcome in outcomes]
+        return rows

@@ -1,0 +1,78 @@
+"""Measure again, version after version in turn, the plans whose times may differ between versions."""
+
+import itertools
+import time
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sweep.analysis.speed import needs_more_rounds
+from sweep.cluster.bench import Bench
+from sweep.cluster.worker import Died
+from sweep.measure.runner import Runner
+from sweep.measure.task import Task
+from sweep.rows.outcome import Outcome
+from sweep.rows.status import Status
+
+ROUNDS_A_TURN, MOST_ROUNDS = 3, 21
+BUDGET_S = 3.0
+"""For each case: no further turn starts after it."""
+
+
+@dataclass
+class Measured:
+    task: Task
+    outcomes: list[list[Outcome]]
+    """By version."""
+
+
+def _counterparts(outcomes: list[Outcome], by_engine: bool) -> dict[Hashable, Outcome]:
+    """The timed plans of one version, under the keys by which a comparison pairs them with another's."""
+    timed = [(each, each.plan, each.timing) for each in outcomes if each.plan and each.timing]
+    keyed: dict[Hashable, Outcome] = {}
+    for outcome, plan, _ in timed:
+        keyed[replace(plan.name, knobs=()) if by_engine else plan.name] = outcome
+        if plan.is_default:
+            keyed["default"] = outcome
+    if timed:
+        keyed["best"] = min(timed, key=lambda item: item[2].time_us)[0]
+    return keyed
+
+
+def _suspects(measured: Measured, comparisons: int, by_engine: bool) -> Iterator[tuple[int, Outcome]]:
+    versions = [_counterparts(outcomes, by_engine) for outcomes in measured.outcomes]
+    for (first, ours), (second, theirs) in itertools.combinations(enumerate(versions), 2):
+        for key in ours.keys() & theirs.keys():
+            base, new = ours[key].timing, theirs[key].timing
+            assert base and new
+            has_room = max(len(base.rounds_us), len(new.rounds_us)) < MOST_ROUNDS
+            if has_room and needs_more_rounds(base.rounds_us, new.rounds_us, comparisons):
+                yield from ((first, ours[key]), (second, theirs[key]))
+
+
+def settle(bench: Bench, batch: list[Measured], comparisons: int, by_engine: bool) -> None:
+    deadline = time.monotonic() + BUDGET_S * len(batch)
+    for turn in range(MOST_ROUNDS // ROUNDS_A_TURN):
+        batch_suspects = [(each, list(_suspects(each, comparisons, by_engine))) for each in batch]
+        # Going first and going second in turn cancels a drift of the clocks.
+        for version in range(len(bench.labels))[:: 1 if turn % 2 else -1]:
+            for measured, suspects in batch_suspects:
+                if outcomes := [outcome for index, outcome in suspects if index == version]:
+                    _add_rounds(bench, version, measured, outcomes)
+        if not any(suspects for _, suspects in batch_suspects) or time.monotonic() > deadline:
+            return
+
+
+def _add_rounds(bench: Bench, version: int, measured: Measured, suspects: list[Outcome]) -> None:
+    timings = {each.plan.name: each.timing for each in suspects if each.plan}
+    changed: dict[str, dict[str, Any]]
+    try:
+        longer = bench.seat(version).call(Runner.time_again, measured.task, timings, ROUNDS_A_TURN)
+        changed = {str(name): {"timing": timing} for name, timing in longer.items()}
+    except Died as death:
+        if death.from_outside or death.step.plan is None:
+            return
+        flaky = {"status": Status.FLAKY, "message": f"passed, and then {death}", "timing": None}
+        changed = {str(death.step.plan.name): flaky}
+    outcomes = measured.outcomes[version]
+    outcomes[:] = [replace(each, **changed.get(each.plan_name, {})) for each in outcomes]

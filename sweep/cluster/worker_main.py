@@ -1,0 +1,76 @@
+"""A worker process: one backend on one device. `python -m sweep.cluster.worker_main SOCKET OWNER_PID`"""
+
+import ctypes
+import os
+import signal
+import socket
+import sys
+import traceback
+from multiprocessing.connection import Connection
+
+from sweep.backends.registry import backend_class
+from sweep.cluster.gpus import driver_version
+from sweep.cluster.messages import Broken, Recipe, Refusal, Reply
+from sweep.errors import CannotRun
+from sweep.measure.device import DeviceLost
+from sweep.measure.rig import Rig, open_rig
+from sweep.measure.runner import Runner
+from sweep.rows.outcome import Origin
+
+PR_SET_PDEATHSIG = 1
+
+
+def _origin(rig: Rig) -> Origin:
+    backend, device = rig.backend, rig.device
+    return Origin(
+        backend=backend.name,
+        cudnn_version=backend.version,
+        cudnn_version_number=backend.version_number,
+        cudnn_path=backend.path,
+        gpu_name=backend.device_name or device.name,
+        gpu_uuid=device.uuid,
+        host=socket.gethostname(),
+        driver_version=driver_version() if device.uuid else None,
+    )
+
+
+def serve(owner: Connection) -> None:
+    recipe: Recipe = owner.recv()
+    is_loaded = False
+    try:
+        backend = backend_class(recipe.backend)(recipe.library)
+        is_loaded = True
+        owner.recv()  # A spare waits here, off the device.
+        rig = open_rig(backend, recipe.options, recipe.sharers)
+    except Exception as error:
+        cause = str(error) if isinstance(error, CannotRun) else f"{type(error).__name__}: {error}"
+        owner.send(Refusal(cause, by_device=is_loaded))
+        return
+    owner.send(Reply(_origin(rig)))
+    runner = Runner(rig, owner.send)
+    while True:
+        function, arguments = owner.recv()
+        try:
+            try:
+                owner.send(Reply(function(runner, *arguments)))
+            except Exception:
+                rig.device.synchronize()
+                raise
+        except DeviceLost as error:
+            owner.send(Broken(str(error)))
+            return
+
+
+def main(descriptor: int, owner_pid: int) -> None:
+    # A worker that hangs in a kernel never sees its socket close, and would hold the GPU for ever.
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    try:
+        if os.getppid() == owner_pid:
+            serve(Connection(descriptor))
+    except Exception:
+        traceback.print_exc()
+    os._exit(1)  # Destructors may hang on a broken context.
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), int(sys.argv[2]))
