@@ -55,4 +55,6 @@ def _coded(column: pa.ChunkedArray, order: list[str] | None = None) -> dict[str,
 
 
 def _rounded(column: pa.ChunkedArray) -> list[float | None]:
-    return list(pc.round(pc.if_else(pc.is_finite(column), column, None), 4).to_pylist())
+    """To five significant digits, which keeps the file small. JSON has no infinity."""
+    finite = pc.if_else(pc.is_finite(column), column, None)
+    return [None if value is None else float(f"{value:.5g}") for value in finite.to_pylist()]

@@ -151,9 +151,14 @@ def test_all_text_has_the_contrast_that_wcag_asks_and_fits_a_phone(show, upgrade
 
 def test_one_version_shows_its_findings_and_says_when_the_table_is_cut(show, tmp_path, monkeypatch):
     monkeypatch.setattr(packing, "MOST_ROWS", 3)
-    rows = [made_row(0, tflops=float("inf")), *map(made_row, range(1, 5)), made_row(5, status="timeout")]
+    rows = [
+        made_row(0, tflops=float("inf")),
+        *(made_row(n, tflops=0.0001234) for n in range(1, 5)),
+        made_row(5, status="timeout"),
+    ]
     page = show(report_on(write_run(tmp_path / "store", "night", rows), Side("night", NEW), history_runs=1))
     assert page.inner_text("h1") == "1 finding: 1 timeout"
     assert column(page, 1) == ["timeout", "passed", "passed"]
+    assert column(page, 6) == ["", "", "0.000123"]
     assert "the first 3 of 6 rows" in page.inner_text("#rows .notice")
     assert "no earlier run" in page.inner_text("#history")

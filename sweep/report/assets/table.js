@@ -147,7 +147,7 @@ class Table {
       "td",
       { colSpan: this.columns.length + 1 },
       element("div", {}, value("detail")),
-      element("div", { className: "quiet" }, facts.filter(Boolean).join(" · ")),
+      element("div", { className: "quiet" }, [...new Set(facts)].filter(Boolean).join(" · ")),
       element("div", { className: "command" }, element("code", {}, this.rows.commands[row]), button),
     );
     return element("tr", { className: "more" }, cell);
