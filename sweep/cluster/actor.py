@@ -10,13 +10,15 @@ import time
 import traceback
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal
 
 import pyarrow as pa
 
+from sweep.cases.entry import Entry
 from sweep.cases.text import parse_entry
 from sweep.cluster.bench import Bench
-from sweep.cluster.station import Job, Station
+from sweep.cluster.station import LOOK_AHEAD, Job, Station
 from sweep.cluster.worker import DeviceUnusable
 from sweep.errors import CannotRun
 from sweep.rows.outcome import Origin
@@ -27,7 +29,7 @@ from sweep.version import __version__
 ANSWER_S = 0.25
 QUEUE_S, LONGEST_QUEUE = 0.5, 256
 SLOW_CASE_S = 1.0
-"""A station that is on one case for this long hands its queue back, for others to take."""
+"""A station that is on one case for this long hands its queue back, if others have nothing to do."""
 TURN = 64
 """Cases that a version runs at a stretch where the device takes one process at a time."""
 
@@ -64,7 +66,7 @@ class StationActor:
         self._case_s, self._turn, self._is_news = QUEUE_S, 1, True
         threading.Thread(target=self._work, args=(job,), daemon=True).start()
 
-    def exchange(self, lines: list[str]) -> Report:
+    def exchange(self, lines: list[str], others_wait: bool = False) -> Report:
         """Take cases, and tell what has happened since the last call."""
         with self._changed:
             self._queue += lines
@@ -72,14 +74,20 @@ class StationActor:
             self._changed.wait_for(lambda: self._is_news, ANSWER_S)
             done, rows, self._done, self._rows, self._is_news = self._done, self._rows, [], [], False
             returned, wanted = [], max(0, self._queue_length() - len(self._queue))
-            if self._busy_since and self._turn == 1 and time.monotonic() > self._busy_since + SLOW_CASE_S:
+            is_slow = self._busy_since and time.monotonic() > self._busy_since + SLOW_CASE_S
+            if others_wait and is_slow and self._turn == 1:
                 returned, self._queue, wanted = list(self._queue), deque(), 0
             origins, trouble = self._origins, self._trouble
         packed = pa.RecordBatch.from_pylist(rows, SCHEMA).serialize().to_pybytes() if rows else b""
         return Report(origins, done, packed, returned, wanted, trouble)
 
     def _queue_length(self) -> int:
-        return max(self._turn, min(LONGEST_QUEUE, 1 + int(QUEUE_S / self._case_s)))
+        return max(self._turn, LOOK_AHEAD, min(LONGEST_QUEUE, 1 + int(QUEUE_S / self._case_s)))
+
+    def _queued(self) -> list[Entry]:
+        with self._changed:
+            lines = list(islice(self._queue, LOOK_AHEAD))
+        return [parse_entry(line) for line in lines]
 
     def _work(self, job: Job) -> None:
         try:
@@ -108,7 +116,7 @@ class StationActor:
             self._changed.wait_for(lambda: self._queue)
             lines = [self._queue.popleft() for _ in range(min(self._turn, len(self._queue)))]
             start = self._busy_since = time.monotonic()
-        rows = station.examine([parse_entry(line) for line in lines])
+        rows = station.examine([parse_entry(line) for line in lines], self._queued)
         with self._changed:
             self._case_s = 0.6 * self._case_s + 0.4 * (time.monotonic() - start) / len(lines)
             self._done += lines

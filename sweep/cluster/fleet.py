@@ -93,7 +93,12 @@ class Fleet:
     def ask(self, post: Post, lines: list[str]) -> None:
         post.lines.update(lines)
         post.asked_at = time.monotonic()
-        self._asked[post.actor.exchange.remote(lines)] = post
+        others_wait = any(
+            other.origins and post.origins and other.origins[0].gpu_name == post.origins[0].gpu_name
+            for other in self.posts
+            if other is not post and not other.lines
+        )
+        self._asked[post.actor.exchange.remote(lines, others_wait)] = post
 
     def replace(self, post: Post) -> None:
         """A new actor takes its place, if its node is still there."""

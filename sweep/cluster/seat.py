@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from sweep.cases.case import Case
 from sweep.cluster.messages import Recipe
 from sweep.cluster.worker import DeviceUnusable, Died, Worker
 from sweep.errors import CannotRun
@@ -18,6 +19,14 @@ SPARES = 2
 """A crash takes two fresh processes: one to confirm it, one to go on."""
 MOST_KILLS = 4
 """Kills from outside blame no plan, until so many at one step show that it exhausts the host's memory."""
+DEATHS = (Status.CRASHED, Status.TIMEOUT, Status.FLAKY)
+
+
+def _with_flaky(outcomes: list[Outcome], death: Died) -> list[Outcome]:
+    if any(each.plan is None and each.is_finding for each in outcomes):
+        return outcomes
+    message = f"{death}, and not again in a fresh process"
+    return [*(each for each in outcomes if each.plan), Outcome(None, Status.FLAKY, message)]
 
 
 class Seat:
@@ -26,6 +35,10 @@ class Seat:
         self._waiting = [Worker(recipe)]
         self._worker: Worker | None = None
         self._origin: Origin | None = None
+        self._ahead: set[tuple[Case, str]] = set()
+        """Tasks whose plans have been built, or whose building side by side killed a worker."""
+        self._owed: Died | None = None
+        """Such a death, until one of those tasks accounts for it."""
 
     def open(self) -> None:
         """Put a worker on the device, without waiting for it."""
@@ -63,6 +76,8 @@ class Seat:
         if self._worker:
             self._worker.close()
         self._worker = None
+        if not self._owed:
+            self._ahead.clear()
 
     def close(self) -> None:
         self.vacate()
@@ -84,8 +99,27 @@ class Seat:
             raise
         return result
 
-    def measure(self, task: Task) -> list[Outcome]:
-        """The task's outcomes, whatever its plans do to the worker."""
+    def measure(self, task: Task, upcoming: Callable[[], list[Task]] | None = None) -> list[Outcome]:
+        """The task's outcomes, whatever its plans do to the worker. `upcoming` are built along with it."""
+        if upcoming and task.key not in self._ahead and (others := upcoming()):
+            self._look_ahead([task, *others])
+        outcomes = self._measure(task)
+        self._ahead.discard(task.key)
+        if any(each.status in DEATHS for each in outcomes):
+            self._owed = None
+        if self._owed and not self._ahead:
+            death, self._owed = self._owed, None
+            return _with_flaky(outcomes, death)
+        return outcomes
+
+    def _look_ahead(self, tasks: list[Task]) -> None:
+        try:
+            self.call(Runner.look_ahead, tasks)
+        except Died as death:
+            self._owed = self._owed if death.from_outside else death
+        self._ahead = {task.key for task in tasks}
+
+    def _measure(self, task: Task) -> list[Outcome]:
         settled: dict[str, Outcome] = {}
         unexplained: Died | None = None
         while True:
@@ -100,10 +134,7 @@ class Seat:
                     return [*tried, Outcome(None, death.status, str(death))]
                 else:
                     task, unexplained = replace(task, careful=True), death
-        if unexplained and not any(each.plan is None and each.is_finding for each in outcomes):
-            message = f"{unexplained}, and not again in a fresh process"
-            return [*(each for each in outcomes if each.plan), Outcome(None, Status.FLAKY, message)]
-        return outcomes
+        return _with_flaky(outcomes, unexplained) if unexplained else outcomes
 
     def _persist(self, task: Task, settled: dict[str, Outcome]) -> list[Outcome]:
         """Go on from where a worker was killed from outside."""

@@ -1,7 +1,9 @@
 """Turn cases into final rows on one device: every version, suspects measured again, findings vouched for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from sweep.backends.registry import backend_class
 from sweep.cases.entry import Entry
@@ -15,6 +17,8 @@ from sweep.measure.task import Task
 from sweep.rows.row import Context, Row, make_row
 
 USUAL_PLANS = 30
+LOOK_AHEAD = 24
+"""Cases whose plans are built side by side."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +41,33 @@ class Station:
         self._watch = Watch(bench.origins[0].gpu_uuid)
         self._comparisons = job.cases * len(job.apis) * (1 if job.options.plans == "default" else USUAL_PLANS)
 
-    def examine(self, entries: list[Entry]) -> list[Row]:
-        """Raises DeviceUnusable, and gives no rows, if the device turns out to be sick."""
-        job, bench, started_at = self._job, self._bench, datetime.now(UTC)
-        batch = [
-            Measured(Task(entry, api), [])
+    def _tasks(self, entries: list[Entry]) -> list[Task]:
+        job = self._job
+        return [
+            Task(entry, api)
             for entry in entries
             for api in apis_for(entry, job.options, job.apis, self._offered)
         ]
+
+    def _upcoming(self, rest: list[Measured], queued: Callable[[], list[Entry]]) -> list[Task]:
+        if self._job.options.plans == "knobs":  # One case has enough of them to fill the cores.
+            return []
+        return [each.task for each in rest[:LOOK_AHEAD]] + self._tasks(
+            [] if self._bench.is_exclusive and len(self._bench.labels) > 1 else queued()
+        )
+
+    def examine(self, entries: list[Entry], queued: Callable[[], list[Entry]] = list) -> list[Row]:
+        """`queued` gives the cases that will likely come next.
+
+        Raises DeviceUnusable, and gives no rows, if the device turns out to be sick.
+        """
+        job, bench, started_at = self._job, self._bench, datetime.now(UTC)
+        batch = [Measured(task, []) for task in self._tasks(entries)]
         noticed: list[tuple[str, ...]] = []
         for version in range(len(bench.labels)):
-            for measured in batch:
-                measured.outcomes.append(bench.seat(version).measure(measured.task))
+            for place, measured in enumerate(batch, start=1):
+                upcoming = partial(self._upcoming, batch[place:], queued)
+                measured.outcomes.append(bench.seat(version).measure(measured.task, upcoming))
             noticed.append(self._watch.disturbances(our_processes=len(bench.labels)))
         if not job.options.num_test:
             settle(bench, batch, self._comparisons, by_engine=job.options.plans == "engines")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sweep.backends.protocol import Declined, Executable, Failed
 from sweep.cases.plan import PlanName
-from sweep.measure.bounds import tolerance
+from sweep.measure.bounds import INEXACT, is_transform, no_tolerance, tolerance
 from sweep.measure.builder import Builder
 from sweep.measure.data import reduction_length
 from sweep.measure.device import Buffer, DeviceLost
@@ -13,7 +13,7 @@ from sweep.measure.rig import Rig
 from sweep.measure.task import Step, Task, Tell
 from sweep.measure.timing import Stopwatch
 from sweep.measure.trial import Trial, workspace_for
-from sweep.measure.verdict import judged, judged_repeats
+from sweep.measure.verdict import is_too_lonely_for_noise, judged, judged_repeats
 from sweep.rows.outcome import Outcome, Plan
 from sweep.rows.status import Status
 
@@ -43,7 +43,6 @@ class Examination:
         self._rig, self._task, self._builder, self._tell = rig, task, builder, tell
         self._case, self._limit_s = task.entry.case, rig.options.timeout_s
         self._settled = dict(task.settled)
-        self.passed: dict[PlanName, Executable] = {}
         self.trials: list[Trial] = []
         self._no_room: str | None = None
         try:
@@ -127,6 +126,12 @@ class Examination:
             limit_s = min(self._limit_s, 3 * options.plan_budget_s) if expendable else self._limit_s
             self._tell(Step("running", limit_s, plan, expendable))
             seen = trial.observe(executable, workspace, tolerance(case, plan.notes, trial.exact))
+            if trial.exact and seen.inexact and not seen.beyond and not is_transform(plan.notes):
+                if is_too_lonely_for_noise(seen, trial):
+                    seen = trial.observe(executable, workspace, no_tolerance(case))
+                else:
+                    plan = replace(plan, notes=(*plan.notes, INEXACT))
+                    outcome = replace(outcome, plan=plan)
             outcome = judged(outcome, seen, trial)
             if outcome.is_finding:
                 return outcome
@@ -140,9 +145,4 @@ class Examination:
         calls = ((options.num_test or 10) + 7 * (options.warm_up or 0)) * (options.num_in_step or 1)
         self._tell(Step("timing", self._limit_s + 2 * calls * seen.seconds, plan))
         timed = Stopwatch(rig.device, rig.memory, trial, executable, workspace).measure(options, seen.seconds)
-        outcome = judged_repeats(
-            replace(outcome, timing=timed.timing), (seen.output_hash, *timed.output_hashes)
-        )
-        if not outcome.is_finding:
-            self.passed[plan.name] = executable
-        return outcome
+        return judged_repeats(replace(outcome, timing=timed.timing), (seen.output_hash, *timed.output_hashes))

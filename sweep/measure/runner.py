@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from sweep.backends.protocol import Declined, Executable, Failed
+from sweep.backends.protocol import Declined, Failed
 from sweep.cases.case import Case
 from sweep.cases.plan import PlanName
 from sweep.measure.bounds import tolerance
 from sweep.measure.builder import Builder
 from sweep.measure.examination import PATIENCE, Examination, failure
+from sweep.measure.rehearsal import rehearse
 from sweep.measure.rig import Rig
 from sweep.measure.selection import Selection
 from sweep.measure.task import Step, Task, Tell
@@ -20,26 +21,30 @@ from sweep.rows.status import Status
 class Runner:
     def __init__(self, rig: Rig, tell: Tell) -> None:
         self.rig, self._tell = rig, tell
-        self._kept: dict[tuple[Case, str, PlanName], Executable] = {}
+        self._ahead: dict[tuple[Case, str], Builder | None] = {}
+        self._last: dict[tuple[Case, str], Builder] = {}
+
+    def look_ahead(self, tasks: list[Task]) -> None:
+        self._ahead.clear()
+        builders = rehearse(self.rig, tasks, self._tell)
+        self._ahead = {task.key: builder for task, builder in zip(tasks, builders, strict=True)}
 
     def measure(self, task: Task) -> list[Outcome]:
         """At least one outcome. Raises DeviceLost."""
         rig, case = replace(self.rig, options=task.options or self.rig.options), task.entry.case
-        self._kept = {}
         self._tell(Step("setting up the case", PATIENCE * rig.options.timeout_s))
         with rig.memory.scope():
             try:
-                builder = rig.builder(case, task.api)
+                ahead = None if task.options else self._ahead.pop(task.key, None)
+                builder = ahead or rig.builder(case, task.api)
+                self._last = {task.key: builder}
                 exam = Examination(rig, task, builder, self._tell)
                 if task.only:
                     if task.only.heuristic_rank is not None:
-                        list(
-                            builder.problem.suggested()
-                        )  # so that the heuristic's own config is the one built
+                        list(builder.suggested())  # so that the heuristic's own config is the one built
                     return [exam.attempt(task.only, asked=True)]
-                outcomes = Selection(builder.problem, exam, task.entry, task.api, rig.options).run()
-                self._kept = {(case, task.api, name): executable for name, executable in exam.passed.items()}
-                if case.fusion != "none" and exam.passed and not task.careful:
+                outcomes = Selection(builder, exam, task.entry, task.api, rig.options).run()
+                if case.fusion != "none" and any(each.timing for each in outcomes) and not task.careful:
                     time_us = self._unfused_us(task, builder, exam)
                     outcomes = [replace(each, unfused_time_us=time_us) for each in outcomes]
                 return outcomes
@@ -70,12 +75,13 @@ class Runner:
         rig, case, result = self.rig, task.entry.case, dict(timings)
         with rig.memory.scope():
             try:
+                builder = self._last.get(task.key) or rig.builder(case, task.api)
                 [trial] = rig.trials(case, False)
                 for name, timing in timings.items():
                     self._tell(
                         Step("being timed again", rig.options.timeout_s + 20e-6 * timing.time_us, Plan(name))
                     )
-                    if executable := self._executable(task, name):
+                    if executable := builder.build(name).executable:
                         with rig.memory.scope():
                             workspace = workspace_for(executable, rig.memory)
                             stopwatch = Stopwatch(rig.device, rig.memory, trial, executable, workspace)
@@ -83,7 +89,3 @@ class Runner:
             except (Declined, Failed, MemoryError):
                 rig.device.synchronize()
         return result
-
-    def _executable(self, task: Task, name: PlanName) -> Executable | None:
-        kept = self._kept.get((task.entry.case, task.api, name))
-        return kept or self.rig.builder(task.entry.case, task.api).build(name).executable

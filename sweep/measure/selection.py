@@ -4,11 +4,12 @@ import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import Protocol
 
-from sweep.backends.protocol import Declined, Problem
+from sweep.backends.protocol import Declined
 from sweep.cases.entry import UNPINNED, Entry
 from sweep.cases.plan import APIS, PlanName
-from sweep.measure.examination import Examination
+from sweep.measure.builder import Builder
 from sweep.measure.knobs import choices
 from sweep.measure.options import Options
 from sweep.rows.outcome import KnobRange, Outcome, Plan
@@ -28,13 +29,23 @@ def apis_for(entry: Entry, options: Options, asked: tuple[str, ...], offered: tu
     return [api for api in APIS if api in wanted]
 
 
+class Examiner(Protocol):
+    def announce(self, what: str) -> None: ...
+
+    def build_ahead(self, names: Iterable[PlanName]) -> None: ...
+
+    def builds(self, name: PlanName) -> bool: ...
+
+    def attempt(self, plan: Plan, asked: bool) -> Outcome: ...
+
+
 class Selection:
-    def __init__(self, problem: Problem, exam: Examination, entry: Entry, api: str, options: Options) -> None:
-        self._problem, self._exam, self._entry, self._options = problem, exam, entry, options
+    def __init__(self, builder: Builder, exam: Examiner, entry: Entry, api: str, options: Options) -> None:
+        self._builder, self._problem = builder, builder.problem
+        self._exam, self._entry, self._options = exam, entry, options
         self._api = api if api in APIS else "graph"
         self._pins = [name for name in entry.pinned_plans if name.api == self._api]
         self._ranks: dict[PlanName, int] = {}
-        self._unlisted: Iterator[Plan] | None = None
         self._knobs: dict[int | None, tuple[KnobRange, ...]] = {}
         self._rows: dict[PlanName | None, Outcome] = {}
 
@@ -57,16 +68,11 @@ class Selection:
         return [self._with_ranges(outcome) for outcome in self._rows.values()]
 
     def _listed(self) -> Iterator[PlanName]:
-        """The heuristic's list, read no further than it is needed."""
-        yield from list(self._ranks)
-        while True:
+        self._exam.announce("asking the heuristic")
+        for rank, name in enumerate(self._builder.suggested()):
+            self._ranks[name] = rank
+            yield name
             self._exam.announce("asking the heuristic")
-            self._unlisted = self._unlisted or iter(self._problem.suggested())
-            if (plan := next(self._unlisted, None)) is None:
-                return
-            if plan.name not in self._ranks:
-                self._ranks[plan.name] = len(self._ranks)
-                yield plan.name
 
     def _plan(self, name: PlanName, is_default: bool = False) -> Plan:
         return Plan(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from sweep.cases.case import Case
 from sweep.cases.entry import Entry
 from sweep.measure.options import Options
 from sweep.rows.outcome import Outcome, Plan
@@ -21,6 +22,10 @@ class Task:
     timed: bool = True
     options: Options | None = None
     """In place of the worker's own."""
+
+    @property
+    def key(self) -> tuple[Case, str]:
+        return self.entry.case, self.api
 
 
 @dataclass(frozen=True)
