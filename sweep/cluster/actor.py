@@ -105,6 +105,8 @@ class StationActor:
             trouble = Trouble("device", str(error))
         except CannotRun as error:
             trouble = Trouble("library", str(error))
+        except (OSError, MemoryError) as error:  # such as a full /tmp: other nodes may be sound
+            trouble = Trouble("device", f"{type(error).__name__}: {error}")
         except Exception:
             trouble = Trouble("bug", traceback.format_exc())
         with self._changed:
