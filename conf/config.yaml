@@ -6,7 +6,7 @@ defaults:
 case: null            # one-line cases to run instead of a matrix
 cases: null           # files to read cases from; - is standard input
 
-backend: null         # cudnn, cpu or module:function
+backend: null         # cudnn, cpu or module:Class
 cudnn: null           # wheel, system, latest, a release or a folder; or a list of them
 api: graph            # graph, legacy, or both
 plans: default        # default, heuristic, engines, knobs, or plan names

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
@@ -23,14 +22,13 @@ from sweep.cases.values import unknown
 from sweep.cases.workload import Workload
 from sweep.cli.composition import Composed, compose_config, defaults
 from sweep.cli.overrides import CommandLine, Override, absolute, parse_command_line
-from sweep.cli.setting_values import settings_of, text, texts
+from sweep.cli.setting_values import cudnn_names, settings_of, text, texts
 from sweep.cluster.settings import Settings
 from sweep.errors import UserError
 
 __all__ = ["Expansion", "Request", "read_request", "settings_of"]
 
 ERRATA_VARIABLE = "CUDNN_ERRATA_JSON_FILE"
-_CUDNN_NAME = re.compile(r"wheel|system|latest|[0-9]+(\.[0-9]+){0,3}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -128,20 +126,10 @@ def _portable(config: dict[str, Any], errata_from_environment: bool) -> dict[str
         ]
     if config["cudnn"] is not None:
         local = config["ray"]["address"] is None
-        config["cudnn"] = [name for item in texts("cudnn", config["cudnn"]) for name in _cudnn(item, local)]
+        config["cudnn"] = [
+            name for item in texts("cudnn", config["cudnn"]) for name in cudnn_names(item, local)
+        ]
     return config
-
-
-def _cudnn(item: str, local: bool) -> list[str]:
-    names = [name.strip().lower() for name in item.split(",")]
-    if all(map(_CUDNN_NAME.fullmatch, names)):
-        return names
-    # On a cluster the folder need only be on the nodes.
-    if local and not os.path.exists(absolute(item)):  # noqa: PTH110
-        raise UserError(
-            f"cudnn: {item!r} is no folder, nor wheel, system, latest or a release such as 9.19.0"
-        )
-    return [absolute(item)]
 
 
 def _shown(line: CommandLine, config: dict[str, Any], hydra: dict[str, Any]) -> str:

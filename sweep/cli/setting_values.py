@@ -1,6 +1,7 @@
 """Turn the plain data of a config into `Settings`."""
 
 import math
+import os
 import re
 import reprlib
 from collections.abc import Callable, Mapping
@@ -12,6 +13,7 @@ from sweep.cases.errata import Rule
 from sweep.cases.matrix import MAX_SEED
 from sweep.cases.plan import APIS, PlanName, parse_plan
 from sweep.cases.values import integer, unknown
+from sweep.cli.overrides import absolute
 from sweep.cluster.settings import Settings
 from sweep.errors import UserError
 from sweep.measure.options import SELECTIONS, Options
@@ -22,6 +24,7 @@ T = TypeVar("T")
 _SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}"
 _MAX_SECONDS = 366 * 86400
+_CUDNN_NAME = re.compile(r"wheel|system|latest|[0-9]+(\.[0-9]+){0,3}", re.IGNORECASE)
 
 
 def settings_of(config: Mapping[str, Any]) -> Settings:
@@ -30,7 +33,7 @@ def settings_of(config: Mapping[str, Any]) -> Settings:
     def read(key: str, parse: Callable[[str, Any], T], *, default: Any = None) -> T:
         return default if config.get(key) is None else parse(key, config[key])
 
-    backend, cudnn = read("backend", _backend), read("cudnn", texts, default=())
+    backend, cudnn = read("backend", backend_name), read("cudnn", texts, default=())
     if backend == "cpu" and cudnn:
         raise UserError("cudnn= has no meaning with backend=cpu: leave one of them out")
     options = Options(
@@ -90,13 +93,26 @@ def _run_id(key: str, value: object) -> str:
     return name
 
 
-def _backend(key: str, value: object) -> str:
+def backend_name(key: str, value: object) -> str:
     name = text(key, value)
     if name.lower() in ("cudnn", "cpu"):
         return name.lower()
     if not re.fullmatch(r"\w+(\.\w+)*:\w+", name):
-        raise unknown(key, name, ("cudnn", "cpu", "module:function"))
+        raise unknown(key, name, ("cudnn", "cpu", "module:Class"))
     return name
+
+
+def cudnn_names(item: str, local: bool) -> list[str]:
+    """The libraries that one value of `cudnn=` names, with a folder made absolute."""
+    names = [name.strip().lower() for name in item.split(",")]
+    if all(map(_CUDNN_NAME.fullmatch, names)):
+        return names
+    # On a cluster the folder need only be on the nodes.
+    if local and not os.path.exists(absolute(item)):  # noqa: PTH110
+        raise UserError(
+            f"cudnn: {item!r} is no folder, nor wheel, system, latest or a release such as 9.19.0"
+        )
+    return [absolute(item)]
 
 
 def _apis(key: str, value: object) -> tuple[str, ...]:
