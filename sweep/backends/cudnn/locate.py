@@ -18,7 +18,7 @@ from sweep.backends.cudnn.install import cached, distribution, install, numbers,
 from sweep.backends.cudnn.library import version_text
 from sweep.errors import CannotRun
 
-__all__ = ["Located", "locate", "releases"]
+__all__ = ["Located", "locate", "on_node", "releases"]
 
 _RELEASE = re.compile(r"[0-9]+(\.[0-9]+){0,3}")
 _LIBRARY = re.compile(r"libcudnn\.so\.(\d+(?:\.\d+)*)")
@@ -76,7 +76,7 @@ def _release(spec: str, cuda_major: int) -> Located:
         )
     except CannotRun as error:
         offered, cause = [], str(error)
-    present = [release for release, _ in _on_node(cuda_major)]
+    present = [release for release, _ in on_node(cuda_major)]
     if matching := [release for release in offered + present if _is_of(release, spec)]:
         if len(numbers(spec)) == 4:  # that very build, where another of the same release will not do
             return _tree(install(matching[0], cuda_major), matching[0])
@@ -91,10 +91,10 @@ def _newest_of(candidates: list[str], cuda_major: int) -> Located:
 
 
 def _find_on_node(spec: str, cuda_major: int) -> Located | None:
-    return next((found for release, found in _on_node(cuda_major) if _is_of(release, spec)), None)
+    return next((found for release, found in on_node(cuda_major) if _is_of(release, spec)), None)
 
 
-def _on_node(cuda_major: int) -> Iterator[tuple[str, Located]]:
+def on_node(cuda_major: int) -> Iterator[tuple[str, Located]]:
     """Every cuDNN here with its release, which has a fourth part only for a wheel."""
     if wheel := _wheel(cuda_major):
         yield wheel
