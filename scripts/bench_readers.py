@@ -44,7 +44,8 @@ def measure(step: bytes, megabytes: int) -> tuple[float, int]:
         seconds, peak = time.perf_counter() - start, usage.ru_maxrss * 1024
         if status:
             sys.exit("sweep list failed")
-        print(f"{log.tell() / MB:.0f} MB of log, {cases} cases: {seconds:.1f} s, {peak / MB:.0f} MB")
+        cost = f"{seconds:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU), {peak / MB:.0f} MB"
+        print(f"{log.tell() / MB:.0f} MB of log, {cases} cases: {cost}")
     return seconds, peak
 
 

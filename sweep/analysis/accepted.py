@@ -104,7 +104,8 @@ def _from_json(line: str, origin: str) -> dict[str, str]:
         raise UserError(f"{origin}: a line of JSON needs the case_id and verdict that `compare` prints")
     if row["verdict"] not in REGRESSIONS:
         return {}
-    return {key: str(value).lower() for key in _FROM_JSON if (value := row.get(_COLUMN.get(key, key)))}
+    values = {key: row.get(_COLUMN.get(key, key)) for key in _FROM_JSON}
+    return {key: " ".join(str(value).lower().split()) for key, value in values.items() if value}
 
 
 def _checked(wanted: dict[str, str], origin: str) -> dict[str, str]:

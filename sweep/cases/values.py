@@ -27,6 +27,7 @@ _DTYPES = {
 _LAYOUTS = {"channels_first": "ncw ncl nchw ncdhw", "channels_last": "nwc nlc nhwc ndhwc channels_last_3d"}
 _MODES = {"cross_correlation": "correlation xcorr", "convolution": "conv"}
 _CANONICAL = re.compile(r"[0-9]{1,15}(x[0-9]{1,15})*")
+_POINT_OR_THOUSANDS = re.compile(r"\s*[+-]?[1-9][0-9]{0,2}\.000\s*")
 _TENSOR_OPS = {"true": "yes on 1", "false": "no off 0", "default": ""}
 
 
@@ -58,6 +59,11 @@ def _choice(key: str, spellings: Mapping[str, str]) -> Callable[[object], str]:
 
 def integer(key: str, value: object, low: int = 0, high: int = MAX_EXTENT) -> int:
     if isinstance(value, str) and re.fullmatch(r"[+-]?[0-9]{1,20}(\.0*)?", value.strip()):
+        if "." in value and _POINT_OR_THOUSANDS.fullmatch(value):
+            whole, thousands = value.strip().partition(".")[0], value.strip().replace(".", "")
+            raise UserError(
+                f"{key} is {value.strip()}, which may mean {whole} or {thousands}: write one of those"
+            )
         value = int(value.partition(".")[0])
     if isinstance(value, float) and value.is_integer():
         value = int(value)

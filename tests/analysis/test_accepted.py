@@ -50,3 +50,9 @@ def test_saved_output_accepts_its_findings_and_no_worse_ones(under, encoding):
 def test_a_bad_line_is_named(under, line):
     with pytest.raises(UserError, match=r"known\.txt:2: "):
         under(f"engine=7\n{line}")
+
+
+def test_spaces_that_a_copy_left_in_a_line_of_json_do_not_matter(under):
+    gpu = made_row(0)["gpu_name"].replace(" ", "\N{NO-BREAK SPACE}")
+    line = json.dumps({"case_id": CASE, "verdict": "broke", "api": " graph ", "gpu_name": gpu})
+    assert under(line).counts()["accepted"] == 1

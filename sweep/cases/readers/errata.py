@@ -6,6 +6,7 @@ import re
 import reprlib
 from collections.abc import Mapping
 
+from sweep.cases.axes import key_name
 from sweep.cases.errata import ANY, Rule
 from sweep.cases.readers.decoding import read_text
 from sweep.cases.strides import Dims
@@ -24,7 +25,9 @@ def read_errata(path: str) -> tuple[Rule, ...]:
     """The rules of a file that concern convolutions. The others are checked and left out."""
     text = read_text(path, MAX_BYTES)
     try:
-        document = json.loads(text)
+        document = json.loads(text, object_pairs_hook=_fields)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"the errata file {path} is not JSON: {error}") from None
     if not isinstance(document, dict) or not isinstance(document.get("rules"), list):
@@ -43,10 +46,19 @@ def read_errata(path: str) -> tuple[Rule, ...]:
     return tuple(rule for rule in rules if rule)
 
 
+def _fields(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    fields: dict[str, object] = {}
+    for key, value in pairs:
+        if (name := key_name(key)) in fields and name in (*_KEYS, "rules"):
+            raise UserError(f"{name} is given twice in one object")
+        fields[name] = value
+    return fields
+
+
 def _rule(name: str, fields: Mapping[str, object]) -> Rule | None:
     # Keys for comments are common, but a misspelt condition would widen the rule unnoticed.
     for key in sorted(fields.keys() - _KEYS):
-        if close := difflib.get_close_matches(key[:80].lower(), _KEYS, n=1, cutoff=0.75):
+        if close := difflib.get_close_matches(key[:80], _KEYS, n=1, cutoff=0.75):
             raise UserError(f"unknown key {reprlib.repr(key)}. Did you mean {close[0]}?")
     for key in ("operation", "engine"):
         if key not in fields:
@@ -76,7 +88,7 @@ def _function(operation: object) -> str | None:
             if word == known.lower():
                 return function
         # `ConvFwd_Add_ReluFwd` is the tag of a graph, whose engines have numbers of their own.
-        if word and not re.fullmatch(r"conv[a-z0-9]*|fwd|dgrad|wgrad", word):
+        if re.fullmatch(r"(?!conv|fwd$|[dw]grad$)\w+|conv(?:fwd|bwddata|bwdfilter)_\w+", word, re.ASCII):
             return None
     raise UserError(f"unknown operation {reprlib.repr(operation)}; convolutions are {', '.join(OPERATIONS)}")
 

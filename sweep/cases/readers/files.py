@@ -48,7 +48,7 @@ def read_cases(source: str, report: Callable[[str], None]) -> Iterator[Entry]:
         formats = "".join(f"\n  {description}" for description in FORMATS.values())
         raise UserError(
             f"no case could be read from {name}.{first_problem}\nThe formats are:{formats}\n"
-            "A matrix file is not among them: run it with --config-dir and matrix=NAME."
+            "A matrix file is not among them: run it with matrix=FILE."
         )
 
 

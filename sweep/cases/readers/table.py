@@ -13,6 +13,7 @@ from sweep.errors import UserError
 _DELIMITERS = ",;\t|"
 _MAY_BE_HEADER = re.compile(r"filter|case.?spec|\bk\b", re.IGNORECASE)
 _JSON = re.compile(r'\s*[\[{]\s*(?:[{"]|$)')
+_TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|average|mean):?", re.IGNORECASE)
 _MAX_HEADER = 10_000
 _MAX_ROW_LINES = 20
 
@@ -90,6 +91,8 @@ class TableReader(Reader):
             raise UserError(str(error)) from None
         if not any(cell.strip("-:") for cell in cells):  # an empty row, or the rule of a Markdown table
             return []
+        if _TOTAL.fullmatch(next(filter(None, cells))):
+            raise UserError("it holds totals, not a case")
         last_used = max(index for index, key in enumerate(self._keys) if key)
         if len(cells) <= last_used or any(cells[len(self._keys) :]):
             raise UserError(

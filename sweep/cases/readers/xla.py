@@ -20,7 +20,7 @@ _CALLS = {
 }
 """The function, and the roles of the first operand, the second and the result."""
 _TARGET = re.compile(r"""custom_call_target=\\*"*__cudnn\$(conv\w*)""")
-_METADATA = re.compile(r'metadata=\{(?:"(?:[^"\\]|\\.)*+"|[^"}])*+\}')
+_METADATA = re.compile(r'metadata=\{(?:"(?:[^"\\]|\\.)*+"|[^"}]++){0,64}+\}')
 _ARRAY = re.compile(r"\b([a-z]\w{1,15})\[([\d,]*)\](?:\{([\d,]*)[^{}]*\})?")
 _RESULT = re.compile(rf"(?:\(\s*{_ARRAY.pattern}[^()]*\)|{_ARRAY.pattern})\s*$")
 

@@ -59,6 +59,11 @@ def test_a_knob_matches_whole_and_a_late_wildcard_cancels_nothing(rules):
     assert not blocks("4x2x3x5", "eng4_k2=1")
 
 
+def test_letter_case_and_spaces_in_keys_do_not_matter(rules):
+    text = '{"Version": 1, "RULES": [{"Operation": "convbwddata", " engine ": 4, "Filter Shape": "8x2x3x3"}]}'
+    assert rules(text=text) == (Rule("rule 1", "dgrad", 4, filter_shape=(8, 2, 3, 3)),)
+
+
 def test_other_operations_are_left_out_and_nameless_rules_go_by_position(rules):
     others = RULE | {"operation": "Matmul"}, RULE | {"operation": "ConvFwd_Add_ReluFwd"}
     assert rules(*others, RULE) == (Rule("rule 3", "dgrad", 4),)
@@ -71,6 +76,8 @@ def test_other_operations_are_left_out_and_nameless_rules_go_by_position(rules):
         ({"engine": "four"}, "engine"),
         ({"engine": True}, "engine"),
         ({"operation": "ConvForward"}, "operation"),
+        ({"operation": "ConvFwd."}, "operation"),
+        ({"operation": "conv_bwd_data"}, "operation"),
         ({"operation": None}, "operation"),
         ({"knob": ["tile=3"]}, "knob"),
         ({"knob": ["k2=1", "k2=2"]}, "knob"),
@@ -90,6 +97,7 @@ def test_a_malformed_rule_is_named_with_its_key(rules, changes, key):
     ("text", "cause"),
     [
         ('{"rules": [', "not JSON"),
+        ('{"rules": [{"engine": 1, "Engine": 2}]}', "engine is given twice"),
         ("[]", "no list of rules"),
         ('{"version": 2, "rules": []}', "version must be 1"),
         ('{"rules": [3]}', "rule 1 must be an object"),

@@ -60,3 +60,16 @@ def test_a_column_given_twice_is_refused(refusal):
 
 def test_a_query_result_gives_its_cases_unpinned(read):
     assert read(f"case_spec,plan,calls\nfwd {SMALL},eng3,4\n") == [f"fwd {SMALL} calls=4"]
+
+
+def test_a_row_of_totals_is_no_case(scan):
+    lines, [message] = scan("layer,function,n,c,h,w,k,r,s\nconv1,fwd,1,2,8,8,4,3,3\nTotal,,1,2,8,8,4,3,3\n")
+    assert lines == [f"fwd {SMALL}"]
+    assert "line 3: row skipped: it holds totals" in message
+
+
+def test_a_point_that_may_separate_thousands_is_not_guessed_at(scan):
+    rows = [f"fwd;1x2x8x8;4x2x3x3;{calls}" for calls in ("3.000", "3.00", "3000.000")]
+    lines, [message] = scan("\n".join(["function;input;filter;calls", *rows]))
+    assert lines == [f"fwd {SMALL} calls=3003"]
+    assert "line 2: row skipped: calls is 3.000, which may mean 3 or 3000" in message
