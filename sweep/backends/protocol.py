@@ -32,7 +32,7 @@ class Problem(Protocol):
     """One case on one API."""
 
     def suggested(self) -> Iterable[Plan]:
-        """The heuristic's list, best first."""
+        """The heuristic's list, best first. A plan that comes again keeps its first place."""
 
     def engines(self) -> Iterable[PlanName]:
         """Every engine or algorithm, without knobs, whether or not it takes the case."""

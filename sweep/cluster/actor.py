@@ -18,7 +18,7 @@ import pyarrow as pa
 from sweep.cases.entry import Entry
 from sweep.cases.text import parse_entry
 from sweep.cluster.bench import Bench
-from sweep.cluster.station import LOOK_AHEAD, Job, Station
+from sweep.cluster.station import Job, Station
 from sweep.cluster.worker import DeviceUnusable
 from sweep.errors import CannotRun
 from sweep.rows.outcome import Origin
@@ -63,6 +63,7 @@ class StationActor:
         self._origins: tuple[Origin, ...] = ()
         self._trouble: Trouble | None = None
         self._busy_since: float | None = None
+        self._look_ahead = job.look_ahead
         self._case_s, self._turn, self._is_news = QUEUE_S, 1, True
         threading.Thread(target=self._work, args=(job,), daemon=True).start()
 
@@ -82,11 +83,11 @@ class StationActor:
         return Report(origins, done, packed, returned, wanted, trouble)
 
     def _queue_length(self) -> int:
-        return max(self._turn, LOOK_AHEAD, min(LONGEST_QUEUE, 1 + int(QUEUE_S / self._case_s)))
+        return max(self._turn, self._look_ahead, min(LONGEST_QUEUE, 1 + int(QUEUE_S / self._case_s)))
 
     def _queued(self) -> list[Entry]:
         with self._changed:
-            lines = list(islice(self._queue, LOOK_AHEAD))
+            lines = list(islice(self._queue, self._look_ahead))
         return [parse_entry(line) for line in lines]
 
     def _work(self, job: Job) -> None:

@@ -1,7 +1,8 @@
 """Every version on one device. It needs no Ray: the verbs that run a single case use it directly."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from typing import Self
 
 from sweep.cases.entry import Entry
@@ -51,6 +52,14 @@ class Bench:
             if self.is_exclusive and other is not self._seats[index]:
                 other.vacate()
         return self._seats[index]
+
+    def look_ahead(self, versions: Iterable[int], due: list[Task], later: Callable[[], list[Task]]) -> None:
+        """Have the plans of the `due` tasks built, and those of `later` ones along with them."""
+        seats = [seat for seat in map(self.seat, versions) if not seat.has_built(due)]
+        if seats and len(tasks := due + later()) > 1:
+            with ExitStack() as stack:
+                for seat in seats:
+                    stack.enter_context(seat.looking_ahead(tasks))
 
     def ailment(self, api: str) -> str | None:
         """Why the device cannot be trusted: no version gets a known-good case right on it."""

@@ -1,6 +1,7 @@
 """One version's place on a device: a worker, replaced when it dies, and the blame for each death."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -88,21 +89,39 @@ class Seat:
         self, function: Callable[..., T], *arguments: Any, heard: Callable[[Outcome], None] | None = None
     ) -> T:
         """Run `function(runner, *arguments)` in the worker. Raises Died."""
+        self._begin(function, *arguments)
+        result: T = self._result(heard)
+        return result
+
+    def _begin(self, function: Callable[..., Any], *arguments: Any) -> None:
         self.origin()
         assert self._worker
+        self._worker.begin(function, arguments)
+
+    def _result(self, heard: Callable[[Outcome], None] | None = None) -> Any:
+        assert self._worker
         try:
-            result: T = self._worker.call(
-                function, arguments, max(60.0, self._recipe.options.timeout_s), heard
-            )
+            return self._worker.result(max(60.0, self._recipe.options.timeout_s), heard)
         except BaseException:
             self.vacate()
             raise
-        return result
 
-    def measure(self, task: Task, upcoming: Callable[[], list[Task]] | None = None) -> list[Outcome]:
-        """The task's outcomes, whatever its plans do to the worker. `upcoming` are built along with it."""
-        if upcoming and task.key not in self._ahead and (others := upcoming()):
-            self._look_ahead([task, *others])
+    def has_built(self, tasks: list[Task]) -> bool:
+        return all(task.key in self._ahead for task in tasks)
+
+    @contextmanager
+    def looking_ahead(self, tasks: list[Task]) -> Iterator[None]:
+        """The worker builds these tasks' plans during the block, whose end waits for it."""
+        self._begin(Runner.look_ahead, tasks)
+        yield
+        try:
+            self._result()
+        except Died as death:
+            self._owed = self._owed if death.from_outside else death
+        self._ahead = {task.key for task in tasks}
+
+    def measure(self, task: Task) -> list[Outcome]:
+        """The task's outcomes, whatever its plans do to the worker."""
         outcomes = self._measure(task)
         self._ahead.discard(task.key)
         if any(each.status in DEATHS for each in outcomes):
@@ -111,13 +130,6 @@ class Seat:
             death, self._owed = self._owed, None
             return _with_flaky(outcomes, death)
         return outcomes
-
-    def _look_ahead(self, tasks: list[Task]) -> None:
-        try:
-            self.call(Runner.look_ahead, tasks)
-        except Died as death:
-            self._owed = self._owed if death.from_outside else death
-        self._ahead = {task.key for task in tasks}
 
     def _measure(self, task: Task) -> list[Outcome]:
         settled: dict[str, Outcome] = {}

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 
 from sweep.backends.registry import backend_class
 from sweep.cases.entry import Entry
@@ -17,8 +16,9 @@ from sweep.measure.task import Task
 from sweep.rows.row import Context, Row, make_row
 
 USUAL_PLANS = 30
-LOOK_AHEAD = 24
-"""Cases whose plans are built side by side."""
+LOOK_AHEAD = {"heuristic": 96, "engines": 96, "knobs": 0}
+"""Cases whose plans are built side by side. Under `knobs`, one case has enough to fill the cores."""
+LOOK_AHEAD_AT_FEW_PLANS = 256
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,10 @@ class Job:
     options: Options
     cases: int
     sweep_version: str
+
+    @property
+    def look_ahead(self) -> int:
+        return LOOK_AHEAD.get(self.options.plans_text, LOOK_AHEAD_AT_FEW_PLANS)
 
 
 class Station:
@@ -49,12 +53,14 @@ class Station:
             for api in apis_for(entry, job.options, job.apis, self._offered)
         ]
 
-    def _upcoming(self, rest: list[Measured], queued: Callable[[], list[Entry]]) -> list[Task]:
-        if self._job.options.plans == "knobs":  # One case has enough of them to fill the cores.
-            return []
-        return [each.task for each in rest[:LOOK_AHEAD]] + self._tasks(
-            [] if self._bench.is_exclusive and len(self._bench.labels) > 1 else queued()
-        )
+    def _look_ahead(self, version: int, due: list[Task], queued: Callable[[], list[Entry]]) -> None:
+        bench, count = self._bench, len(self._bench.labels)
+        if not self._job.look_ahead:
+            return
+        if bench.is_exclusive and count > 1:  # A version's process ends with its turn.
+            bench.look_ahead([version], due, list)
+        elif version == 0:
+            bench.look_ahead(range(count), due, lambda: self._tasks(queued()))
 
     def examine(self, entries: list[Entry], queued: Callable[[], list[Entry]] = list) -> list[Row]:
         """`queued` gives the cases that will likely come next.
@@ -65,9 +71,9 @@ class Station:
         batch = [Measured(task, []) for task in self._tasks(entries)]
         noticed: list[tuple[str, ...]] = []
         for version in range(len(bench.labels)):
-            for place, measured in enumerate(batch, start=1):
-                upcoming = partial(self._upcoming, batch[place:], queued)
-                measured.outcomes.append(bench.seat(version).measure(measured.task, upcoming))
+            self._look_ahead(version, [each.task for each in batch], queued)
+            for measured in batch:
+                measured.outcomes.append(bench.seat(version).measure(measured.task))
             noticed.append(self._watch.disturbances(our_processes=len(bench.labels)))
         if not job.options.num_test:
             settle(bench, batch, self._comparisons, by_engine=job.options.plans == "engines")

@@ -72,15 +72,12 @@ class Worker:
         origin: Origin = self._await(Step("starting", START_LIMIT_S), None)
         return origin
 
-    def call(
-        self,
-        function: Callable[..., Any],
-        arguments: tuple[Any, ...],
-        limit_s: float,
-        heard: Callable[[Outcome], None] | None = None,
-    ) -> Any:
-        """Run `function(runner, *arguments)` in the worker. Raises Died, and the worker is then closed."""
+    def begin(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        """Have the worker run `function(runner, *arguments)`."""
         self._send((function, arguments))
+
+    def result(self, limit_s: float, heard: Callable[[Outcome], None] | None = None) -> Any:
+        """Wait for what was begun. Raises Died, and the worker is then closed."""
         return self._await(Step("taking a task", limit_s), heard)
 
     def _send(self, message: object) -> None:

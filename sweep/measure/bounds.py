@@ -11,7 +11,9 @@ TF32_STEP = 2.0**-10
 WORST_OVER_RMS, TRANSFORM_WORST_OVER_RMS = 8, 16
 """A transform's errors have the longer tail: they are larger at the corners of its tiles."""
 TRANSFORM_GROWTH, TRANSFORM_SUM_GROWTH, HALF_WINOGRAD_GROWTH = 64, 4, 8
-PARTIAL_SUMS_GROWTH = 4
+LARGE_TILE_GROWTH = 128
+"""Winograd on a filter wider than 3 takes tiles of 13 by 13, whose transforms are far worse conditioned."""
+PARTIAL_SUMS_GROWTH = 2
 QUARTER_OF_A_TERM = 0.25
 INEXACT = "inexact"
 """Our own note, for an engine that turns out to work as a transform does and has no note that says so."""
@@ -42,9 +44,10 @@ def _summing_share(case: Case, notes: tuple[str, ...]) -> float:
         share += min(1.0, length * unit) ** 2
     if case.tensor_op is not False and case.dtype != "fp64":
         share += unit * length / 4 + (2 * TF32_STEP if case.dtype == "fp32" else 0)
-    if "reduced_precision_reduction" in notes or "nondeterministic" in notes:
-        share += PARTIAL_SUMS_GROWTH * DTYPES[case.dtype].roundoff
-    return share
+    # Engines add up a few partial sums in the result's type without saying so, and many where they do.
+    many = "reduced_precision_reduction" in notes or "nondeterministic" in notes
+    partial_sums = PARTIAL_SUMS_GROWTH + (2 + math.sqrt(length) / 8 if many else 0)
+    return share + partial_sums * DTYPES[case.dtype].roundoff
 
 
 def tolerance(case: Case, notes: tuple[str, ...], exact: bool) -> Tolerance:
@@ -55,6 +58,8 @@ def tolerance(case: Case, notes: tuple[str, ...], exact: bool) -> Tolerance:
         rms = _summing_share(case, notes) * scale + floor
         return Tolerance(2 * stored.roundoff, WORST_OVER_RMS * rms, rms)
     growth = TRANSFORM_GROWTH + TRANSFORM_SUM_GROWTH * math.sqrt(reduction_length(case))
+    if _is_winograd(notes) and max(case.filter[2:]) > 3:
+        growth *= LARGE_TILE_GROWTH
     share = growth * min(compute.roundoff, DTYPES["fp32"].roundoff)
     in_half = case.dtype == "fp16" and _is_winograd(notes)
     if in_half or (case.compute_type == "fp16" and is_transform(notes)):

@@ -10,7 +10,9 @@ from sweep.measure.options import Options
 SAMPLE_US = 120.0
 """A sample should last this long, so that the few microseconds between two events hardly count."""
 MOST_CALLS = 12
-SHORT_US, LONG_US, VERY_LONG_US = 250.0, 1000.0, 100_000.0
+OVERHEAD_US, MOST_BIAS = 3.0, 0.005
+"""What a sample costs besides its calls, and the share of a time that a wrong count of calls may add."""
+SHORT_US, LONG_US, VERY_LONG_US = 250.0, 1000.0, 3000.0
 FIRST_ROUNDS, MOST_ROUNDS = 3, 7
 AGREEMENT = 0.015
 
@@ -33,11 +35,19 @@ def schedule(call_us: float, options: Options) -> Schedule:
             calls, warm_up, tuple(len(range(i, options.num_test, rounds)) for i in range(rounds)), True
         )
     rounds = FIRST_ROUNDS if call_us < VERY_LONG_US else 2
-    return Schedule(calls, warm_up, (2 if call_us < SHORT_US else 1,) * rounds, call_us >= VERY_LONG_US)
+    return Schedule(calls, warm_up, (2 if call_us < SHORT_US else 1,) * rounds, False)
+
+
+def suits(used: Schedule, time_us: float, options: Options) -> bool:
+    """Whether a schedule that rested on a guess gave the time that the right one would have."""
+    right = schedule(time_us, options)
+    bias_us = OVERHEAD_US * abs(1 / used.calls - 1 / right.calls)
+    is_near = abs(used.calls - right.calls) <= 1 or bias_us <= MOST_BIAS * time_us
+    return is_near and (used.warm_up >= right.warm_up or time_us > LONG_US / 2)
 
 
 def is_settled(rounds_us: Sequence[float]) -> bool:
     """Whether the median is known: the rounds on either side of it agree."""
     ordered, middle = sorted(rounds_us), len(rounds_us) // 2
-    spread = ordered[middle + 1] - ordered[middle - 1]
+    spread = ordered[min(middle + 1, len(ordered) - 1)] - ordered[middle - 1]
     return len(ordered) >= MOST_ROUNDS or spread <= AGREEMENT * statistics.median(ordered)

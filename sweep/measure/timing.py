@@ -9,7 +9,7 @@ from sweep.backends.protocol import Executable
 from sweep.measure.device import Audit, Buffer, Device, Pending, Recording
 from sweep.measure.memory import Memory
 from sweep.measure.options import Options
-from sweep.measure.sampling import LONG_US, Schedule, is_settled, schedule
+from sweep.measure.sampling import LONG_US, Schedule, is_settled, schedule, suits
 from sweep.measure.trial import Trial, addresses_of
 from sweep.rows.outcome import Timing
 
@@ -40,9 +40,13 @@ class Stopwatch:
     def measure(self, options: Options, rough_s: float) -> Timed:
         call_us = rough_s * 1e6
         if call_us < 2 * LONG_US:  # the host's share may be most of that
-            [call_us] = self._device.time(self._record(self._buffers, 1), 1, 1)()
+            tries = 3 if call_us < LONG_US / 2 else 1
+            call_us = min(self._device.time(self._record(self._buffers, 1), 0, tries)())
         plan = schedule(call_us, options)
         timed = self._rounds(plan, enumerate(plan.samples))
+        if not suits(plan, timed.timing.time_us, options):
+            plan = schedule(timed.timing.time_us, options)
+            timed = self._rounds(plan, enumerate(plan.samples))
         while not plan.is_fixed and not is_settled(timed.timing.rounds_us):
             done = len(timed.timing.rounds_us)
             timed = timed.extended(self._rounds(plan, [(done, plan.samples[0]), (done + 1, plan.samples[0])]))

@@ -1,6 +1,7 @@
 """The graph API: heuristics, engines, knobs and execution plans."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from sweep.backends.cudnn.constants import (
     BEHAVIOR_NOTES,
@@ -23,6 +24,7 @@ from sweep.rows.outcome import KnobRange, Plan
 
 MOST_NOTES = 32
 MOST_KNOBS = 24
+FIRST_FEW = 4
 
 
 class GraphProblem:
@@ -53,18 +55,18 @@ class GraphProblem:
                 self._configs.setdefault(name, config)
                 yield self.describe(name)
 
-    def _heuristic(self, mode: Heuristic) -> list[Descriptor]:
-        try:
+    def _heuristic(self, mode: Heuristic) -> Iterator[Descriptor]:
+        """Each reading runs the heuristic anew, counting included, and the first few mostly suffice."""
+        with suppress(Declined):
             heuristic = (
                 Descriptor(self._library, Kind.ENGINEHEUR_DESCRIPTOR)
                 .link(Attr.ENGINEHEUR_OPERATION_GRAPH, self._graph)
                 .set(Attr.ENGINEHEUR_MODE, Type.HEUR_MODE, mode)
                 .finalize()
             )
-            count = heuristic.count(Attr.ENGINEHEUR_RESULTS)
-            return heuristic.descriptors(Attr.ENGINEHEUR_RESULTS, Kind.ENGINECFG_DESCRIPTOR, count)
-        except Declined:
-            return []
+            results = Attr.ENGINEHEUR_RESULTS, Kind.ENGINECFG_DESCRIPTOR
+            yield from heuristic.descriptors(*results, FIRST_FEW)
+            yield from heuristic.descriptors(*results, heuristic.count(Attr.ENGINEHEUR_RESULTS))
 
     def engines(self) -> list[PlanName]:
         count = self._graph.number(Attr.OPERATIONGRAPH_ENGINE_GLOBAL_COUNT)
