@@ -1,0 +1,113 @@
+"""Find the row that a run, a case id and a plan name."""
+
+from dataclasses import dataclass
+
+import pyarrow.compute as pc
+
+from sweep.analysis.sides import Choice
+from sweep.analysis.versions import version_order
+from sweep.cases.plan import NO_PLAN, parse_plan
+from sweep.errors import UserError
+from sweep.report.commands import repro_command
+from sweep.report.wording import one_line
+from sweep.rows.outcome import Origin, Outcome, Plan
+from sweep.rows.row import Row
+from sweep.rows.status import FINDINGS, Status
+from sweep.store.store import Store
+from sweep.triage.target import Sighting
+
+COLUMNS = (
+    *("run_id", "case_id", "case_spec", "api", "gpu_name", "cudnn_label", "plan", "notes", "is_default"),
+    *("heuristic_rank", "status", "message", "output_hash", "fault_buffer", "seed", "backend"),
+    *("cudnn_version", "cudnn_version_number", "gpu_uuid", "host", "driver_version"),
+)
+MOST_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Wanted:
+    case: str | None
+    """A case id or its beginning."""
+    plan: str | None = None
+    api: str | None = None
+    gpu: str | None = None
+
+
+def find_row(store: Store, choice: Choice, wanted: Wanted, verb: str) -> Row:
+    """Of several rows: the finding, else the default plan's; of several versions, the newest."""
+    rows, run_id = _rows(store, choice, wanted), choice.run.run_id
+    findings = [row for row in rows if row["status"] in FINDINGS]
+    if wanted.case is None and not findings:
+        raise UserError(f"the run {run_id} has no finding; name a case id after it")
+    rows = findings or [row for row in rows if row["is_default"]] or rows
+    if wanted.case:  # A printed command leaves out the plan `none` and the graph API.
+        rows = [row for row in rows if row["plan"] == NO_PLAN and findings] or rows
+        rows = [row for row in rows if row["api"] != "legacy"] or rows
+    rows.sort(key=lambda row: version_order(row["cudnn_label"]))
+    distinct = list({(row["case_id"], row["plan"] if findings else None): row for row in rows}.values())
+    if len(distinct) > 1:
+        commands = [_command(store, row, verb) for row in distinct[:MOST_LISTED]]
+        more = ["..."] * (len(distinct) > MOST_LISTED)
+        raise UserError(
+            "\n  ".join([f"{len(distinct)} findings of {run_id} fit; choose one:", *commands, *more])
+        )
+    return distinct[0]
+
+
+def _rows(store: Store, choice: Choice, wanted: Wanted) -> list[Row]:
+    run_id, fits = choice.run.run_id, pc.field("cudnn_label").isin(choice.labels)
+    if wanted.case is None:
+        fits &= pc.field("status").isin([str(status) for status in FINDINGS])
+    else:
+        fits &= pc.starts_with(pc.field("case_id"), wanted.case.lower())
+    rows: list[Row] = store.read([run_id], COLUMNS, fits).to_pylist()
+    if wanted.case is not None:
+        ids = sorted({row["case_id"] for row in rows})
+        if not ids:
+            raise UserError(f"the run {run_id} has no case whose id starts with {wanted.case!r}")
+        if len(ids) > 1:
+            some = ", ".join(ids[:MOST_LISTED])
+            raise UserError(
+                f"{len(ids)} cases of {run_id} start with {wanted.case!r}; type more of one: {some}"
+            )
+    for column, value in (("api", wanted.api), ("gpu_name", wanted.gpu), ("plan", wanted.plan)):
+        if value is not None and rows:
+            present = sorted({row[column] for row in rows})
+            if not (rows := _narrowed(rows, column, value)):
+                has = one_line(", ".join(present), 300)
+                raise UserError(f"no row of {run_id} fits and has the {column} {value}; there are: {has}")
+    return rows
+
+
+def _narrowed(rows: list[Row], column: str, value: str) -> list[Row]:
+    """`eng5` also names that engine with knobs, and a part of a GPU's name will do."""
+    exact = [row for row in rows if row[column] == value]
+    if column == "gpu_name":
+        return exact or [row for row in rows if value.lower() in row[column].lower()]
+    return exact or [row for row in rows if row[column].startswith(f"{value}_")]
+
+
+def _command(store: Store, row: Row, verb: str) -> str:
+    key = row["run_id"], row["cudnn_label"], row["case_id"], row["plan"]
+    return repro_command(*key, api=row["api"], results=store.location, verb=verb)
+
+
+def sighting_of(row: Row) -> Sighting:
+    plan = None
+    if row["plan"] != NO_PLAN:
+        plan = Plan(
+            parse_plan(row["plan"]),
+            tuple(row["notes"] or ()),
+            heuristic_rank=row["heuristic_rank"],
+            is_default=bool(row["is_default"]),
+        )
+    try:
+        status = Status(row["status"])
+    except ValueError:
+        raise UserError(f"the status {row['status']!r} is of a later cudnn-sweep; upgrade") from None
+    outcome = Outcome(
+        plan, status, row["message"], output_hash=row["output_hash"], fault_buffer=row["fault_buffer"]
+    )
+    version = row["cudnn_version"], row["cudnn_version_number"], None
+    device = row["gpu_name"], row["gpu_uuid"], row["host"], row["driver_version"]
+    return Sighting(outcome, Origin(row["backend"], *version, *device))

@@ -1,0 +1,80 @@
+"""What the triage verbs work on: one case and plan on one library, and the stored row that named them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sweep.backends.protocol import Declined, Failed
+from sweep.cases.case import Case
+from sweep.cases.entry import Entry
+from sweep.cases.text import format_entry
+from sweep.cluster.bench import Bench
+from sweep.cluster.seat import Seat
+from sweep.measure.options import Options
+from sweep.measure.runner import Runner
+from sweep.measure.task import Task
+from sweep.rows.outcome import Origin, Outcome, Plan
+from sweep.rows.status import Status
+
+SEVERITY = (Status.PASSED, Status.OUT_OF_MEMORY, Status.SKIPPED, Status.UNSUPPORTED, Status.BLOCKED)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """An outcome, and where it was seen."""
+
+    outcome: Outcome
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class Target:
+    case: Case
+    api: str
+    plan: Plan | None
+    """None for whatever `options.plans` selects."""
+    backend: str
+    library: str | None
+    options: Options
+    stored: Sighting | None = None
+
+    @property
+    def line(self) -> str:
+        """The one-line case, with its plan."""
+        return format_entry(Entry(self.case, frozenset([str(self.plan.name)] if self.plan else [])))
+
+    def task(self, timed: bool) -> Task:
+        return Task(Entry(self.case), self.api, only=self.plan, timed=timed, options=self.options)
+
+    def bench(self, libraries: Sequence[str | None] = ()) -> Bench:
+        return Bench(self.backend, libraries or [self.library], self.options)
+
+    def measure(self, seat: Seat, timed: bool = True) -> Outcome:
+        """Only a timed run repeats a plan often enough to show that it varies."""
+        return telling(seat.measure(self.task(timed)))
+
+    def pinned(self, outcome: Outcome) -> "Target":
+        """With the plan that ran."""
+        return replace(self, plan=outcome.plan or self.plan)
+
+
+def described(runner: Runner, target: Target) -> Plan | None:
+    """Runs in the worker. A plan that killed its process has not told its notes."""
+    assert target.plan
+    try:
+        notes = runner.rig.backend.problem(target.case, target.api).describe(target.plan.name).notes
+    except (Declined, Failed):
+        return None
+    return replace(target.plan, notes=notes)
+
+
+def telling(outcomes: Sequence[Outcome]) -> Outcome:
+    """The first finding, else the first plan that got furthest."""
+    return min(outcomes, key=lambda each: -1 if each.is_finding else SEVERITY.index(each.status))
+
+
+def library_name(origin: Origin) -> str:
+    return f"cuDNN {origin.cudnn_version}" if origin.cudnn_version else f"the {origin.backend} backend"
+
+
+def outcome_text(outcome: Outcome) -> str:
+    return f"{outcome.status}: {outcome.message}" if outcome.message else str(outcome.status)
