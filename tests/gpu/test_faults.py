@@ -1,0 +1,56 @@
+from collections import Counter
+
+import pytest
+
+import sweep
+from sweep.cases.plan import parse_plan
+from sweep.cases.text import parse_entry
+from sweep.cluster.bench import Bench
+from sweep.measure.options import Options
+from sweep.measure.task import Task
+
+pytestmark = pytest.mark.gpu
+
+BOTH = "cudnn=[9.14.0,9.19.0]"
+EXPECTED = {
+    ("fwd", "eng72"): ("passed", "wrong", "broke"),
+    ("dgrad", "eng78"): ("passed", "wrong", "broke"),
+    ("wgrad", "eng70"): ("passed", "wrong", "broke"),
+    ("fwd", "eng71"): ("crashed", "passed", "fixed"),
+    ("wgrad", "eng69"): ("wrong", "wrong", "still_failing"),
+}
+
+
+def test_each_known_fault_gets_its_status_and_its_verdict(swept, results):
+    rows = swept("known", "+matrix=known_faults", BOTH)
+    statuses = {(row["function"], row["plan"], row["cudnn_label"]): row["status"] for row in rows}
+    verdicts = {
+        (row["case_spec"].split()[0], row["new_plan"]): row["verdict"]
+        for row in sweep.compare("known:9.14.0", "known:9.19.0", results=results).to_pylist()
+    }
+    seen = {key: (statuses[*key, "9.14.0"], statuses[*key, "9.19.0"], verdicts[key]) for key in EXPECTED}
+    assert seen == EXPECTED
+
+
+def test_superbenchs_cases_pass_but_for_two_that_hopper_lacks(swept):
+    rows = swept("superbench", "+matrix=superbench", BOTH)
+    for version in ("9.14.0", "9.19.0"):
+        statuses = Counter(row["status"] for row in rows if row["cudnn_label"] == version)
+        assert statuses == {"passed": 16, "unsupported": 2}
+
+
+@pytest.mark.parametrize(
+    ("case", "plan"),
+    [
+        ("dgrad input=3x3x11x13 filter=5x3x3x3 pad=1 dtype=fp16", "algo1"),
+        ("wgrad input=1x16x40x3 filter=24x2x3x3 dtype=bf16", "eng47_k0=32_k2=5_k5=3_k14=6"),
+        ("dgrad input=3x8x5x5 filter=8x8x5x5 dtype=bf16", "algo5"),
+        ("wgrad input=8x64x56x56 filter=64x64x3x3 pad=1 dtype=fp32", "eng17"),
+    ],
+    ids=["partial sums in fp16", "partial sums in bf16", "large Winograd tiles", "a transform with no note"],
+)
+def test_an_engine_that_only_rounds_otherwise_passes(case, plan):
+    name = parse_plan(plan)
+    with Bench("cudnn", ["9.19.0"], Options(plans=(name,))) as bench:
+        [outcome] = bench.seat(0).measure(Task(parse_entry(case), name.api))
+    assert outcome.status == "passed", outcome.message
