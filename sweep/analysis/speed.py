@@ -17,7 +17,7 @@ from sweep.analysis.verdict import CODE, Verdict
 
 EFFECT = 0.05
 """The smallest change of interest."""
-RESOLUTION_US = 0.4
+RESOLUTION_US = 0.2
 """A change below this is of no interest either, however short the kernel."""
 CONFIDENCE = 0.90
 """Of the interval. `same` needs both of its ends, so each is a one-sided test at 5%."""
@@ -32,7 +32,7 @@ POOLED_FACTOR = 3.0
 USUAL_OFFSET = 0.006
 """Standard deviation of the offset between two processes, which rounds cannot average out."""
 TAIL_OFFSET = 0.015
-TAIL_OFFSET_US = 0.1
+TAIL_OFFSET_US = 0.04
 """That offset has heavy tails. An alarm must clear a normal offset as wide as these two together."""
 FEWEST_ROUNDS = 2
 """A side with fewer is never called `slower` or `faster`."""

@@ -10,7 +10,8 @@ import pynvml
 
 SLOWDOWNS = 0x04 | 0x08 | 0x20 | 0x40 | 0x80
 """NVML's clock reasons for a power cap, a hardware slowdown, the two thermal ones and a power brake."""
-PROCESS_POLL_S = 2.0
+CLOCK_POLL_S, PROCESS_POLL_S = 0.1, 2.0
+"""A query can take as long as a case."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Watch:
 
     def __init__(self, uuid: str | None) -> None:
         self._handle = None
+        self._clocks_at, self._is_throttled = 0.0, False
         self._polled_at, self._is_shared = 0.0, False
         if uuid and driver_version():
             with suppress(pynvml.NVMLError):
@@ -67,13 +69,16 @@ class Watch:
     def disturbances(self, our_processes: int) -> tuple[str, ...]:
         if self._handle is None:
             return ()
-        is_throttled = False
         with suppress(pynvml.NVMLError):
-            is_throttled = bool(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(self._handle) & SLOWDOWNS)
+            if time.monotonic() > self._clocks_at + CLOCK_POLL_S:
+                self._clocks_at = time.monotonic()
+                self._is_throttled = bool(
+                    pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(self._handle) & SLOWDOWNS
+                )
             if time.monotonic() > self._polled_at + PROCESS_POLL_S:
                 self._polled_at = time.monotonic()
                 # Counted, because in a container NVML's process ids are the host's.
                 self._is_shared = (
                     len(pynvml.nvmlDeviceGetComputeRunningProcesses(self._handle)) > our_processes
                 )
-        return ("throttled",) * is_throttled + ("shared_gpu",) * self._is_shared
+        return ("throttled",) * self._is_throttled + ("shared_gpu",) * self._is_shared

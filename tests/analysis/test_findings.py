@@ -77,13 +77,13 @@ def test_the_heuristic_is_held_against_the_best_correct_plan_of_its_own_version(
     def other(number, plan, time_us, label="9.19.0"):
         return made_row(number, label, plan=plan, time_us=time_us, is_default=False)
 
-    rows = [made_row(number, time_us=100) for number in range(4)] + [made_row(4, time_us=1.5)]
+    rows = [made_row(number, time_us=100) for number in range(4)] + [made_row(4, time_us=0.9)]
     rows += [other(0, "eng2", 80), other(0, "eng3", 50), other(0, "eng4", 10) | {"status": "wrong"}]
     rows += [
         other(1, "eng2", 95),
         other(2, "eng2", 25),
         other(3, "eng2", 10, "9.14.0"),
-        other(4, "eng2", 1.25),
+        other(4, "eng2", 0.75),
     ]
     gaps = heuristic_gaps(made_table(rows))
     assert gaps.cases == 4

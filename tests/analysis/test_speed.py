@@ -52,7 +52,7 @@ def test_a_version_against_itself_raises_no_alarm_and_is_seldom_unclear(seed):
 
 
 def test_planted_slowdowns_of_ten_per_cent_are_called():
-    base, new = remeasured(*simulated_rounds(1, 400, slowdown=1.1, fastest_us=10))
+    base, new = remeasured(*simulated_rounds(1, 400, slowdown=1.1))
     assert Counter(verdicts(base, new))["slower"] >= 0.95 * 400
 
 
@@ -82,7 +82,7 @@ def test_a_very_noisy_machine_gives_unclear_and_no_alarm():
 
 
 def test_the_interval_holds_the_true_ratio_nine_times_in_ten():
-    base, new = simulated_rounds(0, 5000, slowdown=1.2, fastest_us=10)
+    base, new = simulated_rounds(0, 5000, slowdown=1.2)
     judged = judge(Rounds.of(base[:, :4]), Rounds.of(new[:, :4]), 1)
     assert np.mean((judged.low < 1.2) & (judged.high > 1.2)) > 0.9
     assert np.allclose(judged.ratio, np.median(new[:, :4], 1) / np.median(base[:, :4], 1), rtol=0.005)
@@ -107,8 +107,8 @@ def test_a_change_below_the_smallest_effect_is_same_however_certain():
     assert verdict(tight(100), tight(115), effect=0.2) == "same"
 
 
-def test_a_third_of_a_microsecond_is_no_change():
-    assert verdict(tight(2.5), tight(2.8)) == "same"
+def test_a_seventh_of_a_microsecond_is_no_change():
+    assert verdict(tight(2.0, 9), tight(2.14, 9)) == "same"
     assert verdict(tight(2.5), tight(3.5)) == "slower"
 
 

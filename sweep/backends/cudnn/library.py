@@ -60,6 +60,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "cudnnActivationForward": (_P,) * 8,
 }
 """Argument types of the functions that return a status."""
+_BRIEF = ("cudnnBackendCreateDescriptor", "cudnnBackendDestroyDescriptor", "cudnnBackendSetAttribute")
+"""These keep the GIL: handing it among the threads that build plans costs more than they do."""
 
 # Status codes were renumbered in cuDNN 9; their names were not.
 _DECLINES = ("NOT_SUPPORTED", "BAD_PARAM", "ARCH_MISMATCH", "INVALID_VALUE", "RUNTIME_PREREQUISITE_MISSING")
@@ -85,8 +87,9 @@ class Library:
             if self.version_number < OLDEST:
                 raise CannotRun(f"{path} is cuDNN {self.version}; the oldest that works is 8.9")
             self.functions: dict[str, Callable[..., int]] = {}
+            holding = ctypes.PyDLL(str(self.path))
             for name, arguments in SIGNATURES.items():
-                function = self.functions[name] = getattr(self._dll, name)
+                function = self.functions[name] = getattr(holding if name in _BRIEF else self._dll, name)
                 function.argtypes = arguments
         except (OSError, AttributeError) as error:
             raise CannotRun(f"cannot load cuDNN from {path}: {error}") from error
