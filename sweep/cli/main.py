@@ -8,6 +8,7 @@ import traceback
 from typing import NoReturn
 
 from sweep.cli.exits import Exit
+from sweep.cluster.head import Head
 from sweep.errors import CannotRun, UserError
 from sweep.version import __version__
 
@@ -90,4 +91,7 @@ def exit_code(argv: list[str]) -> Exit:
 
 
 def main() -> NoReturn:
-    sys.exit(exit_code(sys.argv[1:]))
+    code = exit_code(sys.argv[1:])
+    if Head.was_abandoned:
+        os._exit(code)
+    sys.exit(code)

@@ -1,7 +1,7 @@
 """The cases that one GPU model has yet to run."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from itertools import islice
 
 from sweep.cases.case import id_of
@@ -20,21 +20,33 @@ class Backlog:
             line for line in lines if not stored or id_of(spec_of_line(line)) not in stored
         )
         self._again: deque[str] = deque()
+        self._suspects: deque[str] = deque()
         self._losses: Counter[str] = Counter()
 
     @property
     def left(self) -> int:
         return self._total - self.done - len(self.abandoned)
 
-    def take(self, count: int) -> list[str]:
-        if count and self._again:
-            # One by one, so that a case which kills actors does not take the same companions down each time.
-            count = 1 if self._losses[self._again[0]] > 1 else min(count, len(self._again))
-            return [self._again.popleft() for _ in range(count)]
-        return list(islice(self._fresh, count))
+    def take(self, count: int, held: Set[str]) -> list[str]:
+        """Up to `count` cases for an actor that has `held`.
+
+        A case that was lost twice runs alone, so that one which kills actors takes no others with it.
+        """
+        if not count or (len(held) == 1 and self._is_suspect(*held)):
+            return []
+        if self._suspects and not held:
+            return [self._suspects.popleft()]
+        lines = [self._again.popleft() for _ in range(min(count, len(self._again)))]
+        return lines + list(islice(self._fresh, count - len(lines)))
 
     def put_back(self, lines: Iterable[str], were_lost: bool = False) -> None:
-        for line in sorted(lines):
+        for line in lines:
             if were_lost:
                 self._losses[line] += 1
-            (self.abandoned if self._losses[line] >= MOST_LOSSES else self._again).append(line)
+            if self._losses[line] >= MOST_LOSSES:
+                self.abandoned.append(line)
+            else:
+                (self._suspects if self._is_suspect(line) else self._again).append(line)
+
+    def _is_suspect(self, line: str) -> bool:
+        return self._losses[line] > 1

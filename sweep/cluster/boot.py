@@ -45,7 +45,7 @@ class _LeanNode(Node):
 
 @contextlib.contextmanager
 def boot(
-    folder: str, head: str | None, gpus: int | None, resources: dict[str, float]
+    folder: str, head: str | None, cpus: int | None, gpus: int | None, resources: dict[str, float]
 ) -> Iterator[dict[str, str]]:
     """Start a node that joins `head`, or is one. Gives its address and id."""
     for name, value in _TUNING.items():
@@ -60,6 +60,7 @@ def boot(
             node_ip_address=_LOOPBACK,
             runtime_env_agent_port=reserved.getsockname()[1],
             temp_dir=f"{folder}/ray",  # Ray opens its own folder to every user; the one above stays shut
+            num_cpus=cpus,
             num_gpus=gpus,
             resources=resources,
             object_store_memory=_OBJECT_STORE_BYTES,

@@ -8,6 +8,7 @@ from typing import Any
 
 from sweep.cluster.bench import labels_of
 from sweep.errors import UserError
+from sweep.report.wording import one_line
 from sweep.rows.outcome import Origin
 from sweep.store.writer import RunWriter
 
@@ -21,6 +22,10 @@ def packages() -> dict[str, str]:
         for name in sorted(filter(None, names))
         if name.startswith(PACKAGE_PREFIXES)
     }
+
+
+def devices_set_aside(environment: dict[str, Any]) -> list[str]:
+    return [f"{each['device']}: {one_line(each['cause'], 200)}" for each in environment.get("set_aside", [])]
 
 
 class Environment:

@@ -1,17 +1,19 @@
 """Keep one actor on each device that the cluster has to give, as nodes come and go."""
 
-import os
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import ray
-from ray.exceptions import RayError
+from ray.exceptions import ActorUnavailableError, ActorUnschedulableError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sweep.cluster.actor import Report, StationActor
+from sweep.cluster.head import Head, HeadLost
 from sweep.cluster.station import Job
 from sweep.rows.outcome import Origin
 
@@ -53,20 +55,33 @@ class Lost:
     cause: str
 
 
+def _cause(error: RayError) -> str:
+    if isinstance(error, ActorUnavailableError | ActorUnschedulableError):
+        return "its node or process is out of reach"
+    return str(error).strip().splitlines()[-1][:300]
+
+
 class Fleet:
     def __init__(
-        self, job: Job, needs_gpus: bool, most: int | None, actor_class: type = StationActor
+        self, head: Head, job: Job, needs_gpus: bool, most: int | None, actor_class: type = StationActor
     ) -> None:
-        self._job, self._needs_gpus, self._most = job, needs_gpus, most
+        self._head, self._job, self._needs_gpus, self._most = head, job, needs_gpus, most
+        self._own_node = ray.get_runtime_context().get_node_id()
         self._actor_class: Any = ray.remote(num_cpus=0, num_gpus=int(needs_gpus))(actor_class)
         self.posts: list[Post] = []
         self.is_exhausted = False
         """Every device of the cluster has an actor that is up, or has been given up on."""
         self._asked: dict[Any, Post] = {}
-        self._parked: list[Post] = []
-        self._given_up: Counter[str] = Counter()
+        self._sick: list[Post] = []
+        self._holding: list[Post] = []
+        self._declined: Counter[str] = Counter()
         self._false_starts: Counter[str] = Counter()
         self._survey_at = 0.0
+
+    @property
+    def has_changed(self) -> bool:
+        """An actor has left, and the next `answers` will look for another."""
+        return not self._survey_at
 
     def answers(self) -> Iterator[tuple[Post, Report | Lost]]:
         """What actors have said, within a short wait. The caller then asks or dismisses each."""
@@ -80,10 +95,15 @@ class Fleet:
         for call in ray.wait(list(self._asked), num_returns=len(self._asked), timeout=0)[0]:
             post = self._asked.pop(call)
             try:
-                answer: Report | Lost = ray.get(call)
-                post.has_answered = True
+                answer: Report = ray.get(call)
             except RayError as error:
-                answer = Lost(str(error).strip().splitlines()[-1][:300])
+                yield post, Lost(_cause(error))
+                continue
+            if not post.has_answered and self._is_full():  # It got its GPU late, and another took its place.
+                self._remove(post)
+                self._kill(post)
+                continue
+            post.has_answered = True
             yield post, answer
         for call, post in list(self._asked.items()):
             is_overdue = post.has_answered and time.monotonic() > post.asked_at + SILENCE_S
@@ -100,55 +120,79 @@ class Fleet:
         )
         self._asked[post.actor.exchange.remote(lines, others_wait)] = post
 
-    def replace(self, post: Post) -> None:
-        """A new actor takes its place, if its node is still there."""
-        self._false_starts[post.node_id] = 0 if post.origins else self._false_starts[post.node_id] + 1
+    def replace(self, post: Post) -> bool:
+        """A new actor takes its place, if its node is still there. False if the node has failed too often."""
+        node_id = post.node_id
+        self._false_starts[node_id] = 0 if post.origins else self._false_starts[node_id] + 1
+        # Ray may hand the new actor a GPU that was declined, so all of those are to be tried again.
+        self._declined[node_id] = sum(other.node_id == node_id for other in self._holding)
         self._remove(post)
-        ray.kill(post.actor)
+        self._kill(post)
+        return self._false_starts[node_id] != MOST_FALSE_STARTS
 
-    def give_up(self, post: Post, keep_reserved: bool) -> None:
+    def set_aside(self, post: Post) -> None:
         """A sick GPU stays reserved, or Ray would hand it to the next actor that we start."""
-        self._given_up[post.node_id] += 1
         self._remove(post)
-        if keep_reserved:
-            self._parked.append(post)
-        else:
-            ray.kill(post.actor)
+        self._sick.append(post)
+
+    def decline(self, post: Post) -> None:
+        """A GPU that the run has no use for is released, once no actor of ours is left to be handed it."""
+        self._remove(post)
+        self._declined[post.node_id] += 1
+        self._holding.append(post)
 
     def close(self) -> None:
-        for post in self.posts + self._parked:
-            ray.kill(post.actor)
+        with suppress(HeadLost):  # Actors end with their driver anyway.
+            for post in self.posts + self._sick + self._holding:
+                self._kill(post)
+
+    def _kill(self, post: Post) -> None:
+        self._head.call(partial(ray.kill, post.actor))
+
+    def _is_full(self) -> bool:
+        return self._most is not None and sum(post.has_answered for post in self.posts) >= self._most
 
     def _remove(self, post: Post) -> None:
         self.posts.remove(post)
         self._asked = {call: other for call, other in self._asked.items() if other is not post}
-        self._survey_at = 0.0
+        self._survey_at, self.is_exhausted = 0.0, False
 
-    def _capacity(self, node: dict[str, Any], is_alone: bool) -> int:
+    def _capacity(self, node: dict[str, Any]) -> int:
         if self._false_starts[node["NodeID"]] >= MOST_FALSE_STARTS:
             return 0
         if self._needs_gpus:
             count = node["Resources"].get("GPU", 0)
         else:
-            cpus = node["Resources"].get("CPU", 0) or (len(os.sched_getaffinity(0)) if is_alone else 0)
+            cpus = node["Resources"].get("CPU", 0)
             count = cpus and (self._most or min(cpus, CPU_WORKERS_A_NODE))
-        return max(0, int(count) - self._given_up[node["NodeID"]])
+        sick = sum(post.node_id == node["NodeID"] for post in self._sick)
+        return max(0, int(count) - sick - self._declined[node["NodeID"]])
+
+    def _release_declined(self, room: Counter[str]) -> None:
+        looking = {post.node_id for post in self.posts if post.is_placed and not post.has_answered}
+        if self._most is None or sum(bool(post.origins) for post in self.posts) < self._most:
+            looking |= set(+room)
+        for post in [post for post in self._holding if post.node_id not in looking]:
+            self._holding.remove(post)
+            self._kill(post)
 
     def _recruit(self) -> None:
-        nodes = {node["NodeID"]: node for node in ray.nodes() if node["Alive"]}  # type: ignore[no-untyped-call]
-        room = Counter({id: self._capacity(node, len(nodes) == 1) for id, node in nodes.items()})
+        nodes = {node["NodeID"]: node for node in self._head.call(ray.nodes) if node["Alive"]}
+        if self._own_node not in nodes:
+            raise HeadLost("the Ray node that the driver is attached to has died")
+        room = Counter({id: self._capacity(node) for id, node in nodes.items()})
         most = self._most or room.total()
         room.subtract(post.node_id for post in self.posts)
         self.is_exhausted = not +room and all(post.origins for post in self.posts)
-        for post in [post for post in self.posts if post.has_answered][most:] if self._most else ():
-            if not post.lines:
-                self.replace(post)
+        self._release_declined(room)
         for _ in range(most - sum(post.is_placed for post in self.posts)):
             if not +room:
                 return
             [(node_id, _)] = room.most_common(1)
             room[node_id] -= 1
             place = NodeAffinitySchedulingStrategy(node_id, soft=False)
-            actor = self._actor_class.options(scheduling_strategy=place).remote(self._job)
+            actor = self._head.call(
+                partial(self._actor_class.options(scheduling_strategy=place).remote, self._job)
+            )
             self.posts.append(Post(node_id, nodes[node_id]["NodeManagerHostname"], actor))
             self.ask(self.posts[-1], [])

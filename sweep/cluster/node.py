@@ -50,6 +50,7 @@ class Node:
         *,
         head: str | None,
         client_env: Mapping[str, str],
+        cpus: int | None,
         gpus: int | None,
         resources: Mapping[str, float] | None,
         env: Mapping[str, str] | None,
@@ -63,7 +64,8 @@ class Node:
             self._folder = _private_folder()
         except OSError as error:
             raise CannotRun(f"Ray needs a temporary folder, and none could be made: {error}") from error
-        order = {"folder": str(self._folder), "head": head, "gpus": gpus, "resources": dict(resources or {})}
+        counts = {"cpus": cpus, "gpus": gpus, "resources": dict(resources or {})}
+        order = {"folder": str(self._folder), "head": head, **counts}
         try:
             (self._folder / "ray_bootstrap_config.yaml").write_text("{}\n")  # no asking cloud metadata
             self._keeper = subprocess.Popen(
@@ -82,23 +84,27 @@ class Node:
     def head(
         cls,
         *,
+        cpus: int | None = None,
         gpus: int | None = None,
         resources: Mapping[str, float] | None = None,
         env: Mapping[str, str] | None = None,
     ) -> Self:
         """Begin a new cluster and return at once. `gpus=None` takes all that CUDA_VISIBLE_DEVICES allows."""
         client_env = _QUIET | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        return cls(head=None, client_env=client_env, gpus=gpus, resources=resources, env=env)
+        return cls(head=None, client_env=client_env, cpus=cpus, gpus=gpus, resources=resources, env=env)
 
     def join(
         self,
         *,
+        cpus: int | None = None,
         gpus: int | None = 0,
         resources: Mapping[str, float] | None = None,
         env: Mapping[str, str] | None = None,
     ) -> "Node":
         """Begin a further node of this cluster, which is up once its own `address` answers."""
-        node = Node(head=self.address, client_env=self.client_env, gpus=gpus, resources=resources, env=env)
+        node = Node(
+            head=self.address, client_env=self.client_env, cpus=cpus, gpus=gpus, resources=resources, env=env
+        )
         self._joined.append(node)
         return node
 

@@ -15,6 +15,8 @@ from sweep.errors import CannotRun
 from sweep.rows.schema import SCHEMA
 from sweep.store.writer import RunWriter
 
+SLOW_START_S = 30.0
+
 
 class Listener(Protocol):
     def note(self, text: str) -> None: ...
@@ -24,15 +26,20 @@ class Listener(Protocol):
 
 class Scheduler:
     def __init__(
-        self, fleet: Fleet, writer: RunWriter, cases: int, settings: Settings, listener: Listener
+        self,
+        fleet: Fleet,
+        writer: RunWriter,
+        cases: int,
+        stored: dict[str, set[str]],
+        settings: Settings,
+        listener: Listener,
     ) -> None:
         self._fleet, self._writer, self._settings, self._listener = fleet, writer, settings, listener
         self._cases, self._environment = cases, Environment(writer)
-        self._backlogs = {
-            model: Backlog(writer.case_lines(), cases, stored) for model, stored in writer.stored().items()
-        }
+        self._backlogs = {model: Backlog(writer.case_lines(), cases, ids) for model, ids in stored.items()}
         self._causes: list[str] = []
         self._needed_at, self._told_at = time.monotonic(), 0.0
+        self._remind_at = time.monotonic() + SLOW_START_S
         self.began_at: float | None = None
         """When all the first workers were up, and cases began."""
 
@@ -45,23 +52,46 @@ class Scheduler:
         while not stop():
             for post, answer in self._fleet.answers():
                 if isinstance(answer, Lost):
-                    self._tell(f"lost {post}: {answer.cause}; its cases go elsewhere")
-                    self._take_back(post, were_lost=True)
-                    self._fleet.replace(post)
+                    self._lose(post, answer.cause)
                 else:
                     self._hear(post, answer)
             self._writer.tick()
             self._report(None)
-            is_starting = any(post.is_placed and not post.origins for post in self._fleet.posts)
-            if not is_starting and self.began_at is None and any(post.origins for post in self._fleet.posts):
-                self.began_at = time.monotonic()
-            if self._backlogs and not is_starting and not any(each.left for each in self._backlogs.values()):
+            starting = [post for post in self._fleet.posts if post.is_placed and not post.origins]
+            if self.began_at is None:
+                self._await_the_first(starting)
+            if self._unserved() or not self._backlogs:
+                self._require_a_device(starting)
+            # A device that is starting may be of a model that has yet to run the matrix.
+            elif not starting or time.monotonic() > self._needed_at + self._settings.gpu_wait_s:
                 abandoned = [line for backlog in self._backlogs.values() for line in backlog.abandoned]
                 for line in abandoned:
                     self._listener.note(f"gave up on a case that took its actor down again and again: {line}")
                 return not abandoned
-            self._require_a_device()
         return False
+
+    def _unserved(self) -> list[str]:
+        return [model for model, backlog in self._backlogs.items() if backlog.left]
+
+    def _await_the_first(self, starting: list[Post]) -> None:
+        """No case runs until every node has loaded every version, so that one which cannot stops the run."""
+        now = time.monotonic()
+        if not starting and any(post.origins for post in self._fleet.posts):
+            self.began_at = now
+        elif starting and now > self._remind_at:
+            self._remind_at = now + SLOW_START_S
+            hosts = ", ".join(sorted({post.host for post in starting}))
+            self._listener.note(f"workers are still starting on {hosts}; a first start may install cuDNN")
+
+    def _lose(self, post: Post, cause: str) -> None:
+        self._tell(f"lost {post}: {cause.rstrip('.')}{'; its cases go elsewhere' * bool(post.lines)}")
+        self._take_back(post, were_lost=True)
+        if not self._fleet.replace(post):
+            self._name_as_sick(f"the node {post.host}", f"its workers do not start: {cause}")
+
+    def _name_as_sick(self, device: str, cause: str) -> None:
+        self._tell(f"set aside {device}: {cause}")
+        self._environment.set_aside(device, cause)
 
     def _tell(self, text: str) -> None:
         self._causes = [*self._causes[-7:], text]
@@ -86,9 +116,11 @@ class Scheduler:
                 self._report(rows)
         if report.trouble:
             self._set_aside(post, report.trouble)
+        elif post.origins and not backlog.left and self._unserved():
+            self._fleet.decline(post)
         elif post.origins and self.began_at:
             share = -(-backlog.left // (2 * len(self._fleet.posts)))  # so that the last cases spread evenly
-            self._fleet.ask(post, backlog.take(min(report.wanted, share)))
+            self._fleet.ask(post, backlog.take(min(report.wanted, share), post.lines))
         else:
             self._fleet.ask(post, [])
 
@@ -96,7 +128,7 @@ class Scheduler:
         model, wanted = post.origins[0].gpu_name, self._settings.gpu
         if wanted and wanted.casefold() not in model.casefold():
             self._tell(f"not using {post}: gpu={wanted}")
-            self._fleet.give_up(post, keep_reserved=False)
+            self._fleet.decline(post)
             return False
         if difference := self._environment.admit(post.origins):
             self._set_aside(post, Trouble("library", difference))
@@ -112,25 +144,23 @@ class Scheduler:
             raise RuntimeError(f"{post} failed:\n{trouble.message}")
         if trouble.kind == "library" and not self.began_at:
             raise CannotRun(f"on {post.host}: {trouble.message}")
-        self._tell(f"set aside {post}: {trouble.message}")
-        self._environment.set_aside(str(post), trouble.message)
+        self._name_as_sick(str(post), trouble.message)
         self._take_back(post, were_lost=False)
-        self._fleet.give_up(post, keep_reserved=True)
+        self._fleet.set_aside(post)
 
     def _take_back(self, post: Post, were_lost: bool) -> None:
         if post.lines:
-            self._backlogs[post.origins[0].gpu_name].put_back(post.lines, were_lost)
+            self._backlogs[post.origins[0].gpu_name].put_back(sorted(post.lines), were_lost)
 
-    def _require_a_device(self) -> None:
-        unserved = [model for model, backlog in self._backlogs.items() if backlog.left]
-        posts, now = self._fleet.posts, time.monotonic()
+    def _require_a_device(self, starting: list[Post]) -> None:
+        unserved, posts, now = self._unserved(), self._fleet.posts, time.monotonic()
         if any(post.origins[0].gpu_name in unserved if post.origins else post.has_answered for post in posts):
             self._needed_at = now
             return
         what = " or ".join(unserved) or self._settings.gpu or "GPU"
         # Nobody joins an embedded cluster.
         is_hopeless = self._settings.ray_address is None and self._fleet.is_exhausted
-        is_trying = any(post.is_placed and not post.origins for post in posts)
+        is_trying = bool(starting) or self._fleet.has_changed
         if is_hopeless or (now > self._needed_at + self._settings.gpu_wait_s and not is_trying):
             waited = "" if is_hopeless else f" after {self._settings.gpu_wait_s:g} s (gpu_wait_s)"
             raise CannotRun("\n  ".join([f"no usable {what} is to be had{waited}", *self._causes]))

@@ -23,3 +23,8 @@ class Settings:
     gpu_wait_s: float = 120.0
     """How long to wait for a GPU of a cluster that has none free."""
     ray_address: str | None = None
+
+    def __post_init__(self) -> None:
+        # Given this word, Ray would start a cluster by itself, and not a private one.
+        if self.ray_address == "local":
+            object.__setattr__(self, "ray_address", None)

@@ -72,7 +72,7 @@ class RunWriter:
 
     def stored(self) -> dict[str, set[str]]:
         """The ids of the cases stored whole, by GPU model. All other rows leave the run's files."""
-        self._flush()
+        self.flush()
         with self._changing():
             found = recovery.survey(self._volume, self.info.run_id, self.info.labels)
             done = sum(map(len, found.whole.values()))
@@ -96,18 +96,18 @@ class RunWriter:
         self._buffer.append(conform(rows))
         self._buffered_rows += len(rows)
         if self._buffered_rows >= FLUSH_ROWS or time.monotonic() >= self._flush_at:
-            self._flush()
+            self.flush()
 
     def tick(self) -> None:
         with self._changing():
             if time.monotonic() >= self._flush_at:
-                self._flush()
+                self.flush()
 
     def close(self, finished: bool) -> None:
         if self._closed:
             return
         try:
-            self._flush()
+            self.flush()
             with self._changing():
                 if finished:
                     # Before the state changes, so that a resume completes a merge that was cut short.
@@ -130,7 +130,7 @@ class RunWriter:
                 self._release()
         self.close(finished=False)
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if not self._buffer:
             return
         rows, content, part = pa.concat_tables(self._buffer), io.BytesIO(), self._last_part + 1
