@@ -71,7 +71,8 @@ def _told(sighting: "Sighting") -> str:
 
     outcome, origin = sighting.outcome, sighting.origin
     time = f", {outcome.timing.time_us:.1f} us a call" if outcome.timing else ""
-    return f"{library_name(origin)} on {origin.gpu_name}, plan {outcome.plan_name}: {outcome_text(outcome)}{time}"
+    where = f"{library_name(origin)} on {origin.gpu_name}"
+    return f"{where}, plan {outcome.plan_name}: {outcome_text(outcome)}{time}"
 
 
 def _run(target: "Target", needs_notes: bool) -> "Sighting":

@@ -74,16 +74,14 @@ def _print(original: "Target", shrunk: "Shrunk", seconds: float) -> None:
     before, after = elements(original.case), elements(target.case)
     say(f"smallest  {target.line}")
     say(f"          {outcome_text(shrunk.outcome)}")
-    say(
-        f"size      {after:,} of {before:,} elements, after {count(shrunk.probes, 'probe')} in {duration(seconds)}"
-    )
+    effort = f"{count(shrunk.probes, 'probe')} in {duration(seconds)}"
+    say(f"size      {after:,} of {before:,} elements, after {effort}")
     if shrunk.is_minimal:
         say("minimal   yes: no single step to a smaller case fails this way")
         say(f"needs     {', '.join(needs_of(target)) or 'nothing: the plainest convolution fails'}")
     elif shrunk.is_late:
-        say(
-            f"minimal   not shown, for the time ran out. To go on: {verb_command('shrink', target.line, *flags)}"
-        )
+        again = verb_command("shrink", target.line, *flags)
+        say(f"minimal   not shown, for the time ran out. To go on: {again}")
     else:
         say("minimal   not shown: a smaller case failed once, but not again in a fresh process")
     say(f"axes      {'; '.join(axes_in_words(shrunk.answers))}")

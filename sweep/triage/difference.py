@@ -7,10 +7,12 @@ import numpy as np
 
 from sweep.backends.host_memory import Array
 from sweep.cases.case import Case
-from sweep.measure.bounds import tolerance
+from sweep.measure.bounds import is_transform, no_tolerance, tolerance
 from sweep.measure.device import Tolerance
 from sweep.measure.runner import Runner
 from sweep.measure.trial import workspace_for
+from sweep.measure.verdict import is_too_lonely_for_noise
+from sweep.report.wording import count
 from sweep.triage.target import Target
 
 MOST_EXAMPLES, MOST_RUNS = 6, 8
@@ -41,8 +43,14 @@ def find_difference(runner: Runner, target: Target) -> Difference | None:
         trials, workspace = rig.trials(case, True, False), workspace_for(executable, rig.memory)
         for trial in trials:
             allowed = tolerance(case, target.plan.notes, trial.exact)
-            if trial.observe(executable, workspace, allowed).beyond and (arrays := trial.download()):
-                return difference_of(*arrays, allowed, trial.exact)
+            seen = trial.observe(executable, workspace, allowed)
+            must_be_exact = trial.exact and not is_transform(target.plan.notes)
+            if must_be_exact and seen.inexact and not seen.beyond and is_too_lonely_for_noise(seen, trial):
+                allowed = no_tolerance(case)
+            elif not seen.beyond:
+                continue
+            arrays = trial.download()
+            return difference_of(*arrays, allowed, trial.exact) if arrays else None
     return None
 
 
@@ -73,7 +81,7 @@ def difference_lines(case: Case, difference: Difference) -> Iterator[str]:
     name, letters = {"fwd": ("y", "nk"), "dgrad": ("dx", "nc"), "wgrad": ("dw", "kc")}[case.function]
     letters += ("trs" if case.function == "wgrad" else "dhw")[-len(case.pad) :]
     data = "integer" if difference.exact else "real-valued"
-    yield f"On {data} data, {difference.wrong:,} elements of {name} differ, at:"
+    yield f"On {data} data, {name} differs in {count(difference.wrong, 'element')}, at:"
     for letter, extent, indices in zip(letters, difference.dims, difference.indices, strict=True):
         yield f"  {letter} (of {extent}): {indices}"
     for index, got, expected in difference.examples:

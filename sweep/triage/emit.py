@@ -1,6 +1,6 @@
 """Write a case and its plan as a script that needs only NumPy, CuPy and cuDNN.
 
-The script makes the calls of `sweep.backends.cudnn` on the data of `sweep.measure.data`; tests hold it to both.
+It makes the calls of `sweep.backends.cudnn` on the data of `sweep.measure.data`; tests hold it to both.
 """
 
 import platform
@@ -22,7 +22,8 @@ from sweep.cases.plan import APIS
 from sweep.cases.strides import strides_of
 from sweep.errors import UserError
 from sweep.measure import data
-from sweep.measure.bounds import tolerance
+from sweep.measure.bounds import is_transform, tolerance
+from sweep.measure.verdict import NOISE_SHOWS_IN
 from sweep.report.wording import one_line
 from sweep.rows.outcome import Outcome
 from sweep.rows.status import Status
@@ -48,9 +49,9 @@ class _Constants:
 
     def __call__(self, member: Any) -> str:
         if isinstance(member, str):
-            kind, _, name = member.partition(".")
-            member = getattr(constants, kind)[name]
-        name = (constants.PREFIXES[type(member)] + member.name).removeprefix("CUDNN_")
+            kind, _, key = member.partition(".")
+            member = getattr(constants, kind)[key]
+        name: str = (constants.PREFIXES[type(member)] + member.name).removeprefix("CUDNN_")
         self.used[name] = int(member)
         return name
 
@@ -90,7 +91,6 @@ def script_for(target: Target, sightings: Sequence[Sighting]) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["py"] = repr
     script = environment.get_template("main.py.jinja").render(
         C=named,
         header=list(_header(target, sightings)),
@@ -102,6 +102,7 @@ def script_for(target: Target, sightings: Sequence[Sighting]) -> str:
         size=DTYPES[case.dtype].size,
         shift=case.alignment % FULL_ALIGNMENT,
         repeats=REPEATS if status in (Status.FLAKY, Status.NONDETERMINISTIC) else 1,
+        lonely=NOISE_SHOWS_IN if case.dtype in ("fp32", "fp64") and not is_transform(plan.notes) else None,
         must_repeat=status is Status.NONDETERMINISTIC,
         limit_s=target.options.timeout_s if status is Status.TIMEOUT else None,
         dtype=constants.DATA_TYPES[case.dtype],

@@ -4,19 +4,23 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
+from contextlib import ExitStack, closing
 from typing import Any, Self, TypeVar
 
 from sweep.cluster.gpus import is_exclusive
+from sweep.cluster.messages import Recipe
 from sweep.cluster.seat import Seat
 from sweep.triage.sketch import elements
 from sweep.triage.target import Target
 
 T = TypeVar("T")
+Job = tuple[Future[Any], Callable[[Seat], Any]]
 
 MOST_WORKERS = 6
-"""Each takes up to an eighth of the GPU's memory."""
+ARENA_DIVISOR = 4
+"""Workers reserve this much less memory than those of a sweep, since their cases soon get small."""
 LARGE_ELEMENTS = 1 << 27
 """A case beyond this may need the memory that further workers would take."""
 CLOSING_S = 2.0
@@ -29,36 +33,43 @@ def usual_workers(target: Target) -> int:
 
 
 class Pool:
-    """Each thread owns a bench, since a worker dies with the thread that started it."""
+    """Each thread owns a seat, since a worker dies with the thread that started it."""
 
     def __init__(self, target: Target, workers: int) -> None:
-        self._jobs: queue.SimpleQueue[tuple[Future[Any], Callable[[Seat], Any]] | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._lock, self._standing = threading.Lock(), workers
+        recipe = Recipe(target.backend, target.library, target.options, sharers=ARENA_DIVISOR * workers)
         self._threads = [
-            threading.Thread(target=self._serve, args=[target], daemon=True) for _ in range(workers)
+            threading.Thread(target=self._serve, args=[recipe], daemon=True) for _ in range(workers)
         ]
         for thread in self._threads:
             thread.start()
 
-    def _serve(self, target: Target) -> None:
-        try:
-            bench = target.bench()
-        except Exception as error:
-            with self._lock:
-                self._standing -= 1
-                is_last = not self._standing
-            while is_last and (job := self._jobs.get()):
-                if job[0].set_running_or_notify_cancel():
-                    job[0].set_exception(error)
-            return
-        with bench:
-            while job := self._jobs.get():
-                future, work = job
-                if future.set_running_or_notify_cancel():
-                    try:
-                        future.set_result(work(bench.seat(0)))
-                    except Exception as error:
-                        future.set_exception(error)
+    def _serve(self, recipe: Recipe) -> None:
+        with ExitStack() as stack:
+            try:
+                seat = stack.enter_context(closing(Seat(recipe)))
+                seat.origin()
+            except Exception as error:
+                self._refuse(error)
+                return
+            for future, work in self._taken():
+                try:
+                    future.set_result(work(seat))
+                except Exception as error:
+                    future.set_exception(error)
+
+    def _refuse(self, error: Exception) -> None:
+        """Others do the work of a worker that does not start, unless there are none."""
+        with self._lock:
+            self._standing -= 1
+            if self._standing:
+                return
+        for future, _ in self._taken():
+            future.set_exception(error)
+
+    def _taken(self) -> Iterator[Job]:
+        return (job for job in iter(self._jobs.get, None) if job[0].set_running_or_notify_cancel())
 
     def submit(self, work: Callable[[Seat], T]) -> Future[T]:
         future: Future[T] = Future()

@@ -54,18 +54,21 @@ def _afresh(target: Target, timed: bool, seat: Seat) -> Outcome:
 class Shrinker:
     def __init__(self, target: Target, pool: Pool, limit_s: float, start: float) -> None:
         self._target, self._pool, self._limit_s, self._start = target, pool, limit_s, start
-        self.first, seconds = pool.submit(self._first).result()
+        self.first, self._timed, seconds = pool.submit(self._first).result()
         """What the case does before it is reduced."""
         self._target = target = target.pinned(self.first.outcome)
-        self._timed = self.first.outcome.status is Status.NONDETERMINISTIC
         timeout_s = target.options.timeout_s
         if self.first.outcome.status is not Status.TIMEOUT:
             timeout_s = min(timeout_s, max(PROBE_LIMIT_S, PROBE_LIMIT_FACTOR * seconds))
         self._options = replace(target.options, timeout_s=timeout_s)
 
-    def _first(self, seat: Seat) -> tuple[Sighting, float]:
+    def _first(self, seat: Seat) -> tuple[Sighting, bool, float]:
+        """Probes are timed only if it takes the repeats of a timing to show the failure."""
         origin, start = seat.origin(), time.monotonic()
-        return Sighting(probe(self._target, True, seat), origin), time.monotonic() - start
+        outcome = probe(self._target, False, seat)
+        if timed := outcome.status is Status.PASSED:
+            outcome = probe(self._target, True, seat)
+        return Sighting(outcome, origin), timed, time.monotonic() - start
 
     def _is_same(self, outcome: Outcome) -> bool:
         first = self.first.outcome
@@ -93,11 +96,10 @@ class Shrinker:
             variations = variations_of(target)
             outcomes = self._probe([each.target for each in variations], VARIATION_SHARE)
             if self._is_same(outcome := confirming.result()):
+                statuses = [each.status if each else None for each in outcomes]
                 answers = [
-                    Answer(
-                        variation, each and each.status, each is not None and each.status is outcome.status
-                    )
-                    for variation, each in zip(variations, outcomes, strict=True)
+                    Answer(variation, status, is_same=status is outcome.status)
+                    for variation, status in zip(variations, statuses, strict=True)
                 ]
                 is_minimal = is_done and case == search.trail[-1]
                 return Shrunk(target, outcome, len(search.known) - 1, is_minimal, not is_done, answers)

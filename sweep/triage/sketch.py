@@ -22,7 +22,7 @@ _MAY_BE_ZERO = ("axis", "pad", "pad_post", "gaps", "alignment", "mode", "data")
 @dataclass(frozen=True)
 class Step:
     name: tuple[Key, int, bool]
-    """The count, its new value, and whether another count changes to keep the output's size or the channels."""
+    """The count, its new value, and whether another count makes up for it."""
     counts: Counts
 
 
@@ -31,7 +31,7 @@ def elements(case: Case) -> int:
 
 
 def counts_of(case: Case) -> Counts:
-    """`axis` is 1 while a spatial axis is kept; so are `gaps`, `alignment`, `mode` and `data` while unusual."""
+    """`axis` is 1 while a spatial axis is kept; `gaps`, `alignment`, `mode` and `data` while unusual."""
     packed = strides_of(case.input, case.layout), strides_of(case.output, case.layout)
     whole = {
         "batch": case.input[0],
@@ -121,7 +121,7 @@ def ladders(counts: Counts) -> Iterator[list[Step]]:
 def _lower_values(value: int, least: int) -> list[int]:
     halving = (value - (value >> shift) for shift in range(1, value.bit_length()))
     vectors = VECTOR, value // 2 // VECTOR * VECTOR, value - VECTOR if value % VECTOR == 0 else 0
-    return sorted(lower for lower in {least, 2, *halving, *vectors} if least <= lower < value)
+    return sorted(lower for lower in {least, 2, 3, value - 2, *halving, *vectors} if least <= lower < value)
 
 
 def _steps(counts: Counts, key: Key, lower: int) -> Iterator[Step]:

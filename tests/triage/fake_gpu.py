@@ -203,6 +203,8 @@ class FakeCudnn:
     def _plant(self, fault, case, at, values, is_real):
         if fault == "wrong" or (fault == "flaky" and len(self.launches) == 7):
             values.flat[-1] += 1
+        elif fault == "slightly":
+            values.flat[0] += 2**-18
         elif fault == "imprecise" and is_real:
             values *= 1.01
         elif fault == "varies" and is_real:

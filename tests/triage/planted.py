@@ -19,7 +19,7 @@ from sweep.errors import CannotRun
 from sweep.rows.outcome import Plan
 
 BACKEND = "tests.triage.planted:Planted"
-WRONG, CRASH, STRAY, SLOW, VARYING, FIXED, DROPPED, HANG = range(2, 10)
+WRONG, CRASH, STRAY, SLOW, VARYING, FIXED, DROPPED, HANG, SLIGHT = range(2, 11)
 FIRST_BAD, UNLOADABLE = 91200, ("9.5.0", "9.11.0")
 
 
@@ -52,10 +52,12 @@ class Faulty:
                 os.kill(os.getpid(), signal.SIGSEGV)
             if self.engine == CRASH and is_new and case.filter[0] > 1:
                 values += 1  # another fault, which a shrinker must not slip to
+            if self.engine == SLIGHT:
+                values.flat[0] += 2**-18
             if self.engine == STRAY:
                 raw_bytes(addresses["workspace"] + self.workspace_bytes, 1)[0] = 0
             if self.engine == SLOW:
-                time.sleep(0.012 if is_new else 0.003)
+                time.sleep(0.02 if is_new else 0.004)
             if self.engine == VARYING and not np.array_equal(values, values.round()):
                 values *= 1 + np.random.default_rng().integers(-1, 2, values.shape) * np.float32(2**-23)
             if self.engine == HANG and case.input[0] == 1:

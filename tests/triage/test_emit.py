@@ -37,12 +37,12 @@ LINES = [
     "wgrad input=2x16x7x7 filter=24x16x1x3 pad=1x1 dilation=3x2 dtype=bf16 engine=70",
     "fwd input=1x2x7x19 filter=32x1x3x1 stride=3x2 dilation=3x1 dtype=fp32 engine=71",
     "wgrad input=1x1x4x32 filter=16x1x5x1 pad=5x1 stride=3x3 dtype=fp32 layout=channels_last engine=69",
-    "dgrad input=2x6x11 filter=4x3x3 pad=2 pad_post=0 stride=2 mode=convolution dtype=fp64 plan=eng4_k2=3_k13=1",
-    "wgrad input=2x4x6x5 filter=6x2x2x3 mode=convolution packing=channel_slice alignment=4 data=uniform:0:2 engine=1",
-    "fwd input=2x4x5x5 filter=6x2x3x3 pad=1 layout=nhwc dtype=fp16 fusion=bias_add_relu data=bernoulli engine=0",
-    "fwd input=2x4x9 filter=6x4x3 dtype=bf16 fusion=relu packing=padded_rows engine=0",
+    "dgrad input=2x6x11 filter=4x3x3 pad=2 pad_post=0 stride=2 dtype=fp64 plan=eng4_k2=3_k13=1",
+    "wgrad input=2x4x6x5 filter=6x2x2x3 packing=channel_slice alignment=4 data=uniform:0:2 engine=1",
+    "fwd input=2x4x5x5 filter=6x2x3x3 layout=nhwc dtype=fp16 fusion=bias_add_relu data=bernoulli engine=0",
+    "fwd input=2x4x9 filter=6x4x3 mode=convolution dtype=bf16 fusion=relu packing=padded_rows engine=0",
     "fwd input=2x4x5x5 filter=6x2x3x3 pad=1 stride=2 dtype=fp16 layout=nhwc packing=channel_slice algo=1",
-    "dgrad input=2x4x9 filter=6x4x3 dilation=2 dtype=fp64 tensor_op=false algo=0",
+    "dgrad input=2x4x9 filter=6x4x3 dilation=2 mode=convolution dtype=fp64 tensor_op=false algo=0",
     "wgrad input=2x2x3x4x5 filter=3x2x2x2x2 dtype=bf16 tensor_op=default alignment=2 mode=convolution algo=3",
     "fwd input=2x4x5x5 filter=6x4x3x3 fusion=bias algo=1",
     "fwd input=2x4x5x5 filter=6x4x3x3 dtype=fp16 fusion=bias_add_relu algo=1",
@@ -73,6 +73,7 @@ def launches_of_a_sweep(line, folder, monkeypatch):
     fake, entry = fake_gpu.FakeCudnn(folder / "libcudnn.so.9"), parse_entry(line)
     with monkeypatch.context() as patch:
         patch.setattr(ctypes, "CDLL", lambda _: fake)
+        patch.setattr(ctypes, "PyDLL", lambda _: fake)
         patch.setattr(Library, "require_alone", lambda _: None)
         handles = Handles(Library(folder / "libcudnn.so.9"))
     [name], device = entry.pinned_plans, HostDevice()
@@ -85,9 +86,7 @@ def launches_of_a_sweep(line, folder, monkeypatch):
 
 
 @pytest.mark.parametrize("line", LINES)
-def test_a_script_gives_cudnn_the_descriptors_data_and_alignment_that_a_sweep_does(
-    line, tmp_path, monkeypatch
-):
+def test_a_script_gives_cudnn_the_descriptors_and_data_that_a_sweep_does(line, tmp_path, monkeypatch):
     folder, log = library(tmp_path / "good [1]"), tmp_path / "log"
     done = run(tmp_path, script(line), folder, FAKE_CUDNN_LOG=str(log))
     assert (done.returncode, done.stdout.split()[-1], done.stderr) == (0, "PASSED", "")
@@ -98,6 +97,7 @@ def test_a_script_gives_cudnn_the_descriptors_data_and_alignment_that_a_sweep_do
     ("status", "fault", "said"),
     [
         ("wrong", "wrong", "integer data: 1 of 240 elements are wrong"),
+        ("wrong", "slightly", "integer data: 1 of 240 elements are wrong"),
         ("wrong", "unwritten", "240 of 240"),
         ("wrong", "reads_outside", "y[0, 0, 0, 0] is nan"),
         ("wrong", "reads_workspace", "y[0, 0, 0, 0] is nan"),

@@ -1,0 +1,75 @@
+from dataclasses import replace
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sweep.cases.errata import Rule
+from sweep.cases.plan import parse_plan
+from sweep.cases.text import parse_case
+from sweep.triage.errata_cost import cost_of
+from sweep.triage.errata_rules import rules_for
+from tests.made_rows import made_row
+from tests.triage.drawn_rows import drawn_rows
+
+ONE = "fwd input=2x16x7x7 filter=24x16x1x3"
+OTHER = "fwd input=2x16x7x7 filter=24x16x3x3"
+WHOLE = Rule("", "fwd", 5, version_start=91900, version_end=91901)
+
+
+def row(case=ONE, status="wrong", label="9.19.0", plan="eng5", **columns):
+    return made_row(case, label, plan=plan, status=status, **{"time_us": 100.0} | columns)
+
+
+def rules(*rows, **options):
+    return [replace(rule, name="") for rule in rules_for(rows, **options)]
+
+
+def test_without_a_plan_to_spare_a_rule_blocks_its_engine_on_the_versions_seen():
+    assert rules(row(plan="eng5_k2=1"), row(OTHER), row(status="passed", label="9.14.0")) == [WHOLE]
+    assert rules(row(), row(label="9.14.0")) == [replace(WHOLE, version_start=91400)]
+
+
+def test_a_healthy_version_between_two_bad_ones_splits_the_range():
+    found = rules(row(), row(label="9.14.0"), row(status="passed", label="9.17.1"))
+    assert [(rule.version_start, rule.version_end) for rule in found] == [(91400, 91401), (91900, 91901)]
+
+
+def test_a_knob_or_a_shape_is_named_where_it_spares_a_plan():
+    by_knob = (
+        row(plan="eng5_k2=1_k3=0"),
+        row(OTHER, plan="eng5_k2=1_k3=4"),
+        row(status="passed", plan="eng5_k2=2_k3=0"),
+    )
+    assert rules(*by_knob) == [replace(WHOLE, knobs=((2, 1),))]
+    by_shape = row(), row("fwd input=1x8x9x9 filter=8x8x1x3"), row(OTHER, "passed")
+    assert rules(*by_shape) == [replace(WHOLE, filter_shape=(-1, -1, 1, 3))]
+    assert rules(*by_shape, with_shapes=False) == [WHOLE]
+
+
+def test_a_3d_finding_can_have_no_shape():
+    assert rules(row("fwd input=1x8x5x7x13 filter=8x8x3x1x1"), row(status="passed")) == [WHOLE]
+
+
+def test_the_cost_counts_what_a_rule_cannot_tell_apart_and_the_next_plan_in_line():
+    rows = [
+        row(plan="eng5_k2=1", is_default=False),
+        row(f"{ONE} dtype=fp16", "passed", plan="eng5_k2=11"),
+        row(f"{ONE} dtype=fp16", "passed", plan="eng6", is_default=False, heuristic_rank=2, time_us=110.0),
+        row(
+            f"{ONE} dtype=fp16", "passed", plan="eng5_k2=2", is_default=False, heuristic_rank=1, time_us=150.0
+        ),
+        row(f"{ONE} dtype=bf16", "passed", plan="eng5_k2=1"),
+    ]
+    cost = cost_of(rules_for(rows), rows)
+    assert (cost.healthy, len(cost.changes), cost.times_us) == (2, 2, [(100.0, 150.0)])
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.integers(0, 10**6), st.booleans())
+def test_our_reader_blocks_every_finding_and_no_healthy_plan_that_the_cost_leaves_out(seed, with_shapes):
+    rows = drawn_rows(seed)
+    for each in cost_of(found := rules_for(rows, with_shapes), rows).rules:
+        for one in rows:
+            problem = parse_case(one["case_spec"]), parse_plan(one["plan"]), one["cudnn_version_number"]
+            assert not each.rule.blocks(*problem) or one in each.findings + each.healthy
+            assert one["status"] == "passed" or any(rule.blocks(*problem) for rule in found)
