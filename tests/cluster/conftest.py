@@ -6,7 +6,7 @@ from tests.cluster.driving import scene  # noqa: F401
 MODELS = {"first": "Fake A,Fake B,Fake A", "second": "Fake B"}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def head():
     """A head that runs no worker, and two nodes of one CPU with the GPUs of `MODELS`."""
     with pytest.MonkeyPatch.context() as patch:

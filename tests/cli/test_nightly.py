@@ -1,0 +1,74 @@
+"""The nightly job end to end, on a backend that computes on the host."""
+
+# ruff: noqa: F811
+
+from xml.etree import ElementTree
+
+import pytest
+
+from sweep.cli.nightly import main
+from sweep.errors import UserError
+from tests.cluster.conftest import head  # noqa: F401
+from tests.cluster.driving import scene  # noqa: F401
+
+
+def test_a_preempted_night_resumes_and_the_next_exits_by_what_got_worse(scene, head):
+    settings = [word for word in scene.rigged(3) if not word.startswith(("+matrix", "run_id"))]
+    (scene.folder / "conf/matrix").mkdir(parents=True)
+    (scene.folder / "mine.yaml").rename(scene.folder / "conf/matrix/mine.yaml")
+    settings += ["--config-dir", "conf", "--effect=99%", "workers=1"]
+    suites = ["--suite=mine:engines", "--suite=mine"]
+
+    def night(name, *suites):
+        return scene.start(
+            f"--night={name}", *suites, *settings, on=head, program=("-m", "sweep.cli.nightly")
+        )
+
+    def summary(name):
+        return (scene.folder / f"reports/{name}/summary.md").read_text().splitlines()[2:]
+
+    scene.order(gate=1)
+    job = night(1, *suites)
+    job.reaches(lambda: scene.done("nightly-1-mine-engines"))
+    job.process.terminate()
+    job.ends(3)
+    (cut,) = scene.store.runs()
+    assert (cut.state, cut.cases_done) == ("unfinished", 1)
+
+    scene.order(gate=3)
+    night(1, *suites).ends(0)
+    assert [(run.state, run.cases_done) for run in scene.store.runs()] == [("finished", 3)] * 2
+    assert scene.store.runs()[0].started_at == cut.started_at
+    assert len(scene.rows(cut.run_id)) == 3 * 2
+
+    scene.order(faults={2: "wrong"})
+    night(2, *suites).ends(1)
+    assert summary(2) == [
+        "- `mine-engines`: SOMETHING GOT WORSE (against nightly-1-mine-engines; it has findings)",
+        "- `mine`: nothing got worse (against nightly-1-mine)",
+    ]
+    reports = scene.folder / "reports/2"
+    assert ElementTree.parse(reports / "mine-engines.xml").findall(".//failure")
+    assert {path.suffix for path in reports.glob("mine.*")} == {".html", ".md", ".xml"}
+
+    night(3, suites[0]).ends(0)
+    assert summary(3) == [
+        "- `mine-engines`: nothing got worse (against nightly-2-mine-engines; it has findings)"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["+matrix=smoke"], "use --suite"),
+        (["--suite=smoke", "--suite=ful"], "ful"),
+        (["--night=a/b"], "cannot name a run"),
+        (["--accept=absent.txt"], "absent.txt"),
+        (["sead=1"], "sead"),
+    ],
+)
+def test_bad_input_is_refused_before_any_sweep(tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UserError, match=cause):
+        main(arguments)
+    assert list(tmp_path.iterdir()) == []
