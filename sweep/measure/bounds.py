@@ -7,13 +7,16 @@ from sweep.cases.dtypes import DTYPES
 from sweep.measure.data import integer_density, reduction_length
 from sweep.measure.device import Tolerance
 
-TF32_STEP = 2.0**-10
+TF32_STEP, TF32_USUAL_STEPS = 2.0**-10, 1.25
+"""Cutting two operands costs up to two steps, and 0.8 on data that is spread over many powers of two."""
+PARTIAL_SUMS_GROWTH = 2
 WORST_OVER_RMS, TRANSFORM_WORST_OVER_RMS = 8, 16
 """A transform's errors have the longer tail: they are larger at the corners of its tiles."""
 TRANSFORM_GROWTH, TRANSFORM_SUM_GROWTH, HALF_WINOGRAD_GROWTH = 64, 4, 8
-LARGE_TILE_GROWTH = 128
-"""Winograd on a filter wider than 3 takes tiles of 13 by 13, whose transforms are far worse conditioned."""
-PARTIAL_SUMS_GROWTH = 2
+LARGE_TILE_GROWTH = 256
+"""Winograd on a filter of 5 by 5 takes tiles of 13 by 13, whose transforms are far worse conditioned."""
+WIDESPREAD = 0.01
+"""A transform leaves far more than this share of a result with fractions, if the type can show them."""
 QUARTER_OF_A_TERM = 0.25
 INEXACT = "inexact"
 """Our own note, for an engine that turns out to work as a transform does and has no note that says so."""
@@ -43,36 +46,43 @@ def _summing_share(case: Case, notes: tuple[str, ...]) -> float:
     if case.data.mean:
         share += min(1.0, length * unit) ** 2
     if case.tensor_op is not False and case.dtype != "fp64":
-        share += unit * length / 4 + (2 * TF32_STEP if case.dtype == "fp32" else 0)
+        share += unit * length / 4
+        if case.dtype == "fp32":
+            share += TF32_STEP * (2 if case.data.mean else TF32_USUAL_STEPS)
     # Engines add up a few partial sums in the result's type without saying so, and many where they do.
     many = "reduced_precision_reduction" in notes or "nondeterministic" in notes
     partial_sums = PARTIAL_SUMS_GROWTH + (2 + math.sqrt(length) / 8 if many else 0)
     return share + partial_sums * DTYPES[case.dtype].roundoff
 
 
-def tolerance(case: Case, notes: tuple[str, ...], exact: bool) -> Tolerance:
-    """On integer data every plan is allowed a transform's noise here; `verdict` sees to exactness."""
-    stored, compute = DTYPES[case.dtype], DTYPES[case.compute_type]
-    scale, floor = sum_scale(case, exact), max(stored.smallest_normal, compute.smallest_normal)
-    if not exact and not is_transform(notes):
-        rms = _summing_share(case, notes) * scale + floor
-        return Tolerance(2 * stored.roundoff, WORST_OVER_RMS * rms, rms)
+def _transform_share(case: Case, notes: tuple[str, ...]) -> float:
     growth = TRANSFORM_GROWTH + TRANSFORM_SUM_GROWTH * math.sqrt(reduction_length(case))
-    if _is_winograd(notes) and max(case.filter[2:]) > 3:
+    if (_is_winograd(notes) or INEXACT in notes) and max(case.filter[2:]) > 3:
         growth *= LARGE_TILE_GROWTH
-    share = growth * min(compute.roundoff, DTYPES["fp32"].roundoff)
-    in_half = case.dtype == "fp16" and _is_winograd(notes)
-    if in_half or (case.compute_type == "fp16" and is_transform(notes)):
-        share += HALF_WINOGRAD_GROWTH * stored.roundoff
-    if not exact:
-        share += _summing_share(case, notes)
-    rms = share * scale + floor
-    worst = TRANSFORM_WORST_OVER_RMS * rms
-    if exact:
-        return Tolerance(0.0, worst if is_transform(notes) else min(worst, QUARTER_OF_A_TERM), rms)
-    return Tolerance(2 * stored.roundoff, worst, rms)
+    share = growth * min(DTYPES[case.compute_type].roundoff, DTYPES["fp32"].roundoff)
+    if case.compute_type == "fp16" or (case.dtype == "fp16" and _is_winograd(notes)):
+        share += HALF_WINOGRAD_GROWTH * DTYPES["fp16"].roundoff
+    return share
 
 
-def no_tolerance(case: Case) -> Tolerance:
-    least = DTYPES[case.dtype].smallest_normal
-    return Tolerance(0.0, least, least)
+def tolerance(case: Case, notes: tuple[str, ...], exact: bool) -> Tolerance:
+    stored, compute = DTYPES[case.dtype], DTYPES[case.compute_type]
+    share, tail = 0.0 if exact else _summing_share(case, notes), WORST_OVER_RMS
+    if is_transform(notes):
+        share, tail = share + _transform_share(case, notes), TRANSFORM_WORST_OVER_RMS
+    rms = share * sum_scale(case, exact) + max(stored.smallest_normal, compute.smallest_normal)
+    return Tolerance(0.0 if exact else 2 * stored.roundoff, tail * rms, rms)
+
+
+def noise_tolerances(case: Case) -> list[tuple[int, Tolerance]]:
+    """For a plan with no transform's note: what it is allowed on integer data, from so many fractions on.
+
+    A sum with a term too few or too many is still whole. Only noise leaves fractions, and nearly everywhere;
+    but a 16-bit result rounds slight noise away except at its zeros.
+    """
+    widespread = 1 + int(WIDESPREAD * case.tensors[case.result_role].size)
+    allowed = [(widespread, tolerance(case, (INEXACT,), exact=True))]
+    if DTYPES[case.dtype].size == 2:
+        slight = tolerance(case, ("fft",), exact=True)
+        allowed.append((1, Tolerance(0.0, min(slight.absolute, QUARTER_OF_A_TERM), slight.rms)))
+    return allowed

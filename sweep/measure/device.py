@@ -65,7 +65,8 @@ class Tolerance:
 class Errors:
     beyond: int
     """Elements outside the tolerance, NaNs included."""
-    inexact: int
+    fractions: int
+    """Finite elements that are not whole."""
     first: int | None
     """The first element beyond the tolerance, as an offset into the expected values."""
     worst: float

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from sweep.backends.protocol import Declined, Executable, Failed
 from sweep.cases.plan import PlanName
-from sweep.measure.bounds import INEXACT, is_transform, no_tolerance, tolerance
 from sweep.measure.builder import Builder
+from sweep.measure.check import check
 from sweep.measure.data import reduction_length
 from sweep.measure.device import Buffer, DeviceLost
 from sweep.measure.rig import Rig
 from sweep.measure.task import Step, Task, Tell
 from sweep.measure.timing import Stopwatch
 from sweep.measure.trial import Trial, workspace_for
-from sweep.measure.verdict import is_too_lonely_for_noise, judged, judged_repeats
+from sweep.measure.verdict import judged, judged_repeats
 from sweep.rows.outcome import Outcome, Plan
 from sweep.rows.status import Status
 
@@ -125,14 +125,9 @@ class Examination:
             expendable = may_be_slow and not asked
             limit_s = min(self._limit_s, 3 * options.plan_budget_s) if expendable else self._limit_s
             self._tell(Step("running", limit_s, plan, expendable))
-            seen = trial.observe(executable, workspace, tolerance(case, plan.notes, trial.exact))
-            if trial.exact and seen.inexact and not seen.beyond and not is_transform(plan.notes):
-                if is_too_lonely_for_noise(seen, trial):
-                    seen = trial.observe(executable, workspace, no_tolerance(case))
-                else:
-                    plan = replace(plan, notes=(*plan.notes, INEXACT))
-                    outcome = replace(outcome, plan=plan)
-            outcome = judged(outcome, seen, trial)
+            checked = check(trial, executable, workspace, plan.notes)
+            seen, plan = checked.seen, replace(plan, notes=checked.notes)
+            outcome = judged(replace(outcome, plan=plan), seen, trial)
             if outcome.is_finding:
                 return outcome
             if seen.seconds > options.plan_budget_s and not asked:

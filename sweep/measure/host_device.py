@@ -107,7 +107,7 @@ class HostDevice:
             beyond = np.flatnonzero(error > bound)
             errors = Errors(
                 beyond=len(beyond),
-                inexact=int(np.count_nonzero(error)),
+                fractions=int(np.count_nonzero(np.abs(got - np.rint(got)) > 0)),
                 first=int(beyond[0]) if len(beyond) else None,
                 worst=float((error / bound).max()),
                 squares=float(np.square(np.maximum(error - rounding, 0)).sum()),

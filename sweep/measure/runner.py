@@ -5,8 +5,8 @@ from dataclasses import replace
 from sweep.backends.protocol import Declined, Failed
 from sweep.cases.case import Case
 from sweep.cases.plan import PlanName
-from sweep.measure.bounds import tolerance
 from sweep.measure.builder import Builder
+from sweep.measure.check import check
 from sweep.measure.examination import PATIENCE, Examination, failure
 from sweep.measure.rehearsal import rehearse
 from sweep.measure.rig import Rig
@@ -61,7 +61,7 @@ class Runner:
                 if convolution := plain.build(plan.name).executable:
                     steps = fused.problem.with_separate_steps(convolution)
                     workspace = workspace_for(steps, rig.memory)
-                    seen = exact.observe(steps, workspace, tolerance(case, plan.notes, exact=True))
+                    seen = check(exact, steps, workspace, plan.notes).seen
                     if seen.beyond or seen.stray:
                         return None
                     stopwatch = Stopwatch(rig.device, rig.memory, real, steps, workspace)

@@ -32,7 +32,7 @@ class Observation:
     stray: Stray | None
     output_hash: int
     beyond: int
-    inexact: int
+    fractions: int
     worst: float
     """The largest error over its bound."""
     norm: float
@@ -113,7 +113,7 @@ class Trial:
             stray=strays[0] if strays else None,
             output_hash=audits[self.case.result_role]().hash,
             beyond=sum(part.beyond for part in parts),
-            inexact=sum(part.inexact for part in parts),
+            fractions=sum(part.fractions for part in parts),
             worst=max(part.worst for part in parts),
             norm=math.sqrt(sum(part.squares for part in parts)) / allowed,
             example=example,

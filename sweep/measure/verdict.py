@@ -6,15 +6,6 @@ from sweep.measure.trial import Observation, Stray, Trial
 from sweep.rows.outcome import Outcome
 from sweep.rows.status import Status
 
-NOISE_SHOWS_IN = 0.01
-"""A transform leaves far more than this share of the elements inexact, in a type fine enough to show it."""
-
-
-def is_too_lonely_for_noise(seen: Observation, trial: Trial) -> bool:
-    """Whether small errors on integer data are a few wrong elements among exact ones."""
-    is_fine = trial.case.dtype in ("fp32", "fp64")
-    return is_fine and seen.inexact <= NOISE_SHOWS_IN * trial.result.tensor.size
-
 
 def _where(stray: Stray) -> str:
     size = stray.buffer.total_bytes - 2 * stray.buffer.guard

@@ -7,11 +7,10 @@ import numpy as np
 
 from sweep.backends.host_memory import Array
 from sweep.cases.case import Case
-from sweep.measure.bounds import is_transform, no_tolerance, tolerance
+from sweep.measure.check import check
 from sweep.measure.device import Tolerance
 from sweep.measure.runner import Runner
 from sweep.measure.trial import workspace_for
-from sweep.measure.verdict import is_too_lonely_for_noise
 from sweep.report.wording import count
 from sweep.triage.target import Target
 
@@ -37,20 +36,17 @@ def find_difference(runner: Runner, target: Target) -> Difference | None:
     with rig.memory.scope():
         builder = rig.builder(case, target.api)
         if target.plan.heuristic_rank is not None:
-            list(builder.problem.suggested())  # so that the heuristic's own config is the one built
+            list(builder.suggested())  # so that the heuristic's own config is the one built
         if (executable := builder.build(target.plan.name).executable) is None:
             return None
         trials, workspace = rig.trials(case, True, False), workspace_for(executable, rig.memory)
+        notes = target.plan.notes
         for trial in trials:
-            allowed = tolerance(case, target.plan.notes, trial.exact)
-            seen = trial.observe(executable, workspace, allowed)
-            must_be_exact = trial.exact and not is_transform(target.plan.notes)
-            if must_be_exact and seen.inexact and not seen.beyond and is_too_lonely_for_noise(seen, trial):
-                allowed = no_tolerance(case)
-            elif not seen.beyond:
-                continue
-            arrays = trial.download()
-            return difference_of(*arrays, allowed, trial.exact) if arrays else None
+            checked = check(trial, executable, workspace, notes)
+            if checked.seen.beyond:
+                arrays = trial.download()
+                return difference_of(*arrays, checked.allowed, trial.exact) if arrays else None
+            notes = checked.notes
     return None
 
 

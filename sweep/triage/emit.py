@@ -22,8 +22,7 @@ from sweep.cases.plan import APIS
 from sweep.cases.strides import strides_of
 from sweep.errors import UserError
 from sweep.measure import data
-from sweep.measure.bounds import is_transform, tolerance
-from sweep.measure.verdict import NOISE_SHOWS_IN
+from sweep.measure.bounds import is_transform, noise_tolerances, tolerance
 from sweep.report.wording import one_line
 from sweep.rows.outcome import Outcome
 from sweep.rows.status import Status
@@ -102,7 +101,7 @@ def script_for(target: Target, sightings: Sequence[Sighting]) -> str:
         size=DTYPES[case.dtype].size,
         shift=case.alignment % FULL_ALIGNMENT,
         repeats=REPEATS if status in (Status.FLAKY, Status.NONDETERMINISTIC) else 1,
-        lonely=NOISE_SHOWS_IN if case.dtype in ("fp32", "fp64") and not is_transform(plan.notes) else None,
+        noises=[] if is_transform(plan.notes) else noise_tolerances(target.case),
         must_repeat=status is Status.NONDETERMINISTIC,
         limit_s=target.options.timeout_s if status is Status.TIMEOUT else None,
         dtype=constants.DATA_TYPES[case.dtype],

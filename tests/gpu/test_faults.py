@@ -46,10 +46,12 @@ def test_superbenchs_cases_pass_but_for_two_that_hopper_lacks(swept):
         ("wgrad input=1x16x40x3 filter=24x2x3x3 dtype=bf16", "eng47_k0=32_k2=5_k5=3_k14=6"),
         ("dgrad input=3x8x5x5 filter=8x8x5x5 dtype=bf16", "algo5"),
         ("wgrad input=8x64x56x56 filter=64x64x3x3 pad=1 dtype=fp32", "eng17"),
+        ("wgrad input=2x32x37x20 filter=8x32x5x5 pad=0x5 dtype=bf16", "eng17"),
+        ("wgrad input=16x832x7x7 filter=128x832x5x5 pad=2 dtype=fp32 tensor_op=false", "eng17_k25=0"),
     ],
-    ids=["partial sums in fp16", "partial sums in bf16", "large Winograd tiles", "a transform with no note"],
 )
 def test_an_engine_that_only_rounds_otherwise_passes(case, plan):
+    """Partial sums in 16 bits, large Winograd tiles, and transforms with no note."""
     name = parse_plan(plan)
     with Bench("cudnn", ["9.19.0"], Options(plans=(name,))) as bench:
         [outcome] = bench.seat(0).measure(Task(parse_entry(case), name.api))

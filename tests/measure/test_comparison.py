@@ -64,7 +64,7 @@ def compared(device, got, wanted):
 
 def test_errors_are_counted_against_the_bound(device):
     errors = compared(device, [4] * 3000 + [4.75, 7, 2], [4] * 3003)
-    assert (errors.beyond, errors.inexact, errors.first, errors.worst) == (2, 3, 3001, 3.0)
+    assert (errors.beyond, errors.fractions, errors.first, errors.worst) == (2, 1, 3001, 3.0)
     assert errors.squares == 0.25**2 + 2.5**2 + 1.5**2
 
 

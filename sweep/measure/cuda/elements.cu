@@ -106,19 +106,19 @@ struct Compare {
     i64 count, type;
     Axes to_got;
     double relative, absolute, largest;
-    struct Result { u64 beyond, inexact, inverted_first, worst; double squares; }* result;
+    struct Result { u64 beyond, fractions, inverted_first, worst; double squares; }* result;
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS) compare(const Compare a) {
     const double infinity = __longlong_as_double(0x7FF0000000000000ll);
-    u64 beyond = 0, inexact = 0, inverted_first = 0;
+    u64 beyond = 0, fractions = 0, inverted_first = 0;
     double worst = 0, squares = 0;
     FOR_EACH(i, a.count) {
         double wanted = a.expected[i], got = to_value(load_bits(a.got, translate(a.to_got, i), a.type), a.type);
         double rounding = a.relative * fabs(wanted), bound = rounding + a.absolute;
         bool overflowed = got == copysign(infinity, wanted) && fabs(wanted) + bound > a.largest;
         double error = overflowed ? 0 : got != got ? infinity : fabs(got - wanted);
-        inexact += error != 0;
+        fractions += fabs(got - rint(got)) > 0;
         if (error > bound && !beyond++) inverted_first = ~(u64)i;
         if (error > worst * bound) worst = error / bound;
         if (error > rounding) squares += (error - rounding) * (error - rounding);
@@ -129,10 +129,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) compare(const Compare a) {
     if (threadIdx.x == 0) block_worst = 0;
     __syncthreads();
     raise_to(&block_worst, __double_as_longlong(worst));
-    inexact = block_sum(inexact);
+    fractions = block_sum(fractions);
     squares = block_sum(squares);
     if (threadIdx.x == 0) {
-        atomicAdd(&a.result->inexact, inexact);
+        atomicAdd(&a.result->fractions, fractions);
         atomicAdd(&a.result->squares, squares);
         raise_to(&a.result->worst, block_worst);
     }

@@ -97,7 +97,7 @@ class Kernels(ABC):
         self.launch(arguments.compare(piece, result, expected, tolerance, slot))
 
         def errors() -> Errors:
-            beyond, inexact, inverted, worst, squares = struct.unpack_from("QQQdd", content())
-            return Errors(beyond, inexact, inverted ^ ALL_ONES if inverted else None, worst, squares)
+            beyond, fractions, inverted, worst, squares = struct.unpack_from("QQQdd", content())
+            return Errors(beyond, fractions, inverted ^ ALL_ONES if inverted else None, worst, squares)
 
         return errors

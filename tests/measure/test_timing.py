@@ -1,0 +1,61 @@
+import pytest
+
+from sweep.cases.text import parse_entry
+from sweep.measure.options import Options
+from sweep.measure.sampling import MOST_ROUNDS, is_settled, schedule, suits
+from sweep.measure.task import Task
+from tests.measure.planted import Engine, backend_of, measured, right, runner_of
+
+CASE = "fwd input=1x2x5x5 filter=2x2x3x3"
+
+
+def test_short_kernels_get_many_calls_a_sample_and_long_ones_few_samples():
+    short, middling, long = (schedule(time_us, Options()) for time_us in (4, 400, 40_000))
+    assert (short.calls, short.warm_up, short.samples) == (12, 1, (2, 2, 2))
+    assert (middling.calls, middling.warm_up, middling.samples) == (1, 1, (1, 1, 1))
+    assert (long.calls, long.warm_up, long.samples) == (1, 0, (1, 1))
+
+
+def test_sampling_stops_when_the_rounds_around_the_median_agree():
+    assert is_settled([100, 101, 100.5]) and is_settled([100, 101]) and is_settled([100, 150, 101, 90, 100])
+    assert not is_settled([100, 110, 100]) and not is_settled([100, 110])
+    assert is_settled(range(1, MOST_ROUNDS + 1))
+
+
+@pytest.mark.parametrize(
+    ("guess_us", "time_us", "is_kept"), [(8, 4.2, True), (19, 15, True), (31, 4.7, False), (5000, 130, False)]
+)
+def test_a_timing_that_rested_on_a_bad_guess_is_not_kept(guess_us, time_us, is_kept):
+    assert suits(schedule(guess_us, Options()), time_us, Options()) == is_kept
+
+
+def test_fixed_counts_are_obeyed():
+    [outcome] = measured(CASE, num_test=7, num_in_step=3, warm_up=2)
+    timing = outcome.timing
+    assert (len(timing.samples_us), len(timing.rounds_us), timing.calls_per_sample) == (7, 3, 3)
+
+
+def test_each_round_has_its_own_placement_whatever_ran_before():
+    seen = []
+
+    def noting(call):
+        seen.append(tuple(call.addresses[role] for role in "xwy"))
+        right(call)
+
+    runner = runner_of(backend_of(Engine(noting)), num_test=3, num_in_step=1, warm_up=1)
+
+    def placements(line):
+        seen.clear()
+        runner.measure(Task(parse_entry(line), "cpu"))
+        return list(dict.fromkeys(seen))
+
+    first = placements(CASE)
+    placements("wgrad input=4x8x20x20 filter=8x8x3x3")
+    assert placements(CASE) == first and len(first) == 2 + 3
+
+
+def test_more_rounds_are_added_to_those_there_are():
+    runner, task = runner_of(backend_of(Engine())), Task(parse_entry(CASE), "cpu")
+    [outcome] = runner.measure(task)
+    [longer] = runner.time_again(task, {outcome.plan.name: outcome.timing}, 3).values()
+    assert longer.rounds_us[:-3] == outcome.timing.rounds_us
