@@ -25,6 +25,7 @@ class Rule:
     def blocks(self, case: Case, plan: PlanName, version_number: int) -> bool:
         return (
             (case.function, plan.engine) == (self.function, self.engine)
+            and case.fusion == "none"  # A fused graph numbers its engines otherwise.
             and set(self.knobs) <= set(plan.knobs)
             and self.version_start <= version_number
             and (self.version_end is None or version_number < self.version_end)

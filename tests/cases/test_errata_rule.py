@@ -41,3 +41,8 @@ def test_a_4d_shape_matches_a_1d_case_as_one_of_height_1():
     case = parse_case("fwd input=2x8x30 filter=4x8x3")
     assert Rule("r", "fwd", 5, input_shape=(2, 8, 1, 30)).blocks(case, PLAN, 91400)
     assert not Rule("r", "fwd", 5, input_shape=(2, 8, 30, 1)).blocks(case, PLAN, 91400)
+
+
+def test_a_rule_leaves_fused_graphs_alone_whose_engines_are_others():
+    fused = parse_case("fwd input=2x8x9x7 filter=4x8x3x3 fusion=bias")
+    assert not Rule("rule", "fwd", 5).blocks(fused, PLAN, 91400)
