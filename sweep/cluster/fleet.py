@@ -58,7 +58,8 @@ class Lost:
 def _cause(error: RayError) -> str:
     if isinstance(error, ActorUnavailableError | ActorUnschedulableError):
         return "its node or process is out of reach"
-    return str(error).strip().splitlines()[-1][:300]
+    # What follows is a page of guesses, and the same for every death.
+    return str(error).strip().splitlines()[-1].partition(" Worker exit type:")[0][:300]
 
 
 class Fleet:
