@@ -71,6 +71,9 @@ def tolerance(case: Case, notes: tuple[str, ...], exact: bool) -> Tolerance:
     if is_transform(notes):
         share, tail = share + _transform_share(case, notes), TRANSFORM_WORST_OVER_RMS
     rms = share * sum_scale(case, exact) + max(stored.smallest_normal, compute.smallest_normal)
+    if exact and is_transform(notes) and case.tensor_op is not False and case.dtype != "fp64":
+        # Some engines round a bias for TF32 by adding half a step, and then use it uncut.
+        rms += TF32_STEP * (len(case.tensors) - 3)
     return Tolerance(0.0 if exact else 2 * stored.roundoff, tail * rms, rms)
 
 

@@ -12,6 +12,7 @@ from sweep.measure.task import Task
 pytestmark = pytest.mark.gpu
 
 BOTH = "cudnn=[9.14.0,9.19.0]"
+ODD_FUSED = "fwd input=3x5x13x11 filter=7x5x3x3 pad=2 dilation=2 layout=channels_last fusion=bias"
 EXPECTED = {
     ("fwd", "eng72"): ("passed", "wrong", "broke"),
     ("dgrad", "eng78"): ("passed", "wrong", "broke"),
@@ -48,10 +49,11 @@ def test_superbenchs_cases_pass_but_for_two_that_hopper_lacks(swept):
         ("wgrad input=8x64x56x56 filter=64x64x3x3 pad=1 dtype=fp32", "eng17"),
         ("wgrad input=2x32x37x20 filter=8x32x5x5 pad=0x5 dtype=bf16", "eng17"),
         ("wgrad input=16x832x7x7 filter=128x832x5x5 pad=2 dtype=fp32 tensor_op=false", "eng17_k25=0"),
+        (f"{ODD_FUSED} dtype=fp32", "eng26_k2=8_k13=1_k14=4_k18=0_k22=0_k23=0"),
     ],
 )
 def test_an_engine_that_only_rounds_otherwise_passes(case, plan):
-    """Partial sums in 16 bits, large Winograd tiles, and transforms with no note."""
+    """Partial sums in 16 bits, large Winograd tiles, transforms with no note, and a bias in TF32."""
     name = parse_plan(plan)
     with Bench("cudnn", ["9.19.0"], Options(plans=(name,))) as bench:
         [outcome] = bench.seat(0).measure(Task(parse_entry(case), name.api))

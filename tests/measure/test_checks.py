@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from sweep.backends.cpu.algorithms import by_fft
+from sweep.backends.cpu.backend import read
 from sweep.backends.host_memory import bits_at, raw_bytes
 from sweep.backends.protocol import Failed
 from sweep.cases.fields import make_case
@@ -218,3 +219,11 @@ def test_a_fused_case_is_checked_whole_and_timed_against_its_steps(fusion):
     [fused] = measured(f"fwd {SHAPE} fusion={fusion}")
     assert fused.status == "passed" and fused.unfused_time_us > 0
     assert outcome_of(f"fwd {SHAPE} fusion={fusion}", right).status == "wrong"
+
+
+@pytest.mark.parametrize(("tensor_op", "status"), [("true", "passed"), ("false", "wrong")])
+def test_a_bias_rounded_for_tf32_passes_only_where_tensor_ops_are_permitted(tensor_op, status):
+    def rounding(call):
+        call.write(call.convolve() + read(call.case, call.addresses, "bias") * (1 + 2**-11))
+
+    assert outcome_of(f"fwd {SHAPE} fusion=bias tensor_op={tensor_op}", rounding).status == status
