@@ -28,6 +28,8 @@ from sweep.version import __version__
 
 ANSWER_S = 0.25
 QUEUE_S, LONGEST_QUEUE = 0.5, 256
+LOW_S = 0.1
+"""With less work than this in its queue, a station asks for more at once."""
 SLOW_CASE_S = 1.0
 """A station that is on one case for this long hands its queue back, if others have nothing to do."""
 TURN = 64
@@ -125,6 +127,6 @@ class StationActor:
             self._done += lines
             self._rows += rows
             self._busy_since = None
-            if len(self._queue) <= self._queue_length() // 3:
+            if len(self._queue) <= min(self._queue_length() // 3, LOW_S / self._case_s):
                 self._is_news = True
                 self._changed.notify_all()

@@ -1,4 +1,4 @@
-"""What passes between a worker process and its owner, besides steps and outcomes."""
+"""What passes between a worker process and its owner, besides outcomes."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -96,12 +96,12 @@ class Seat:
     def _begin(self, function: Callable[..., Any], *arguments: Any) -> None:
         self.origin()
         assert self._worker
-        self._worker.begin(function, arguments)
+        self._worker.begin(function, arguments, max(60.0, self._recipe.options.timeout_s))
 
     def _result(self, heard: Callable[[Outcome], None] | None = None) -> Any:
         assert self._worker
         try:
-            return self._worker.result(max(60.0, self._recipe.options.timeout_s), heard)
+            return self._worker.result(heard)
         except BaseException:
             self.vacate()
             raise

@@ -1,16 +1,19 @@
 """The owner's end of a worker process: calls with deadlines, and an account of how it died."""
 
 import os
+import select
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+from sweep.cluster.board import Board
 from sweep.cluster.messages import Broken, Recipe, Refusal, Reply
 from sweep.errors import CannotRun
 from sweep.measure.task import Step
@@ -21,6 +24,7 @@ FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 START_LIMIT_S = 1800.0
 """Long, because starting may include installing a cuDNN release."""
 EXIT_LIMIT_S = 20.0
+GLANCE_MS = 100
 
 
 class Died(Exception):
@@ -44,63 +48,66 @@ class Worker:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         settings = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         settings |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+        self._board = Board()
+        shared = theirs.fileno(), self._board.file.fileno()
         with theirs:
             self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "sweep.cluster.worker_main",
-                    str(theirs.fileno()),
-                    str(os.getpid()),
-                ],
+                [sys.executable, "-P", "-m", "sweep.cluster.worker_main", *map(str, (*shared, os.getpid()))],
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
-                pass_fds=[theirs.fileno()],
+                pass_fds=shared,
                 env=os.environ | settings,
                 start_new_session=True,
             )
         self._connection = Connection(ours.detach())
+        self._poll = select.poll()
+        self._poll.register(self._connection, select.POLLIN)
         self._send(recipe)
 
     def open(self) -> None:
+        self._board.post(Step("starting", START_LIMIT_S))
         self._send(None)
 
     def origin(self) -> Origin:
         """Wait for `open` to finish."""
-        origin: Origin = self._await(Step("starting", START_LIMIT_S), None)
+        origin: Origin = self._await(None)
         return origin
 
-    def begin(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        """Have the worker run `function(runner, *arguments)`."""
+    def begin(self, function: Callable[..., Any], arguments: tuple[Any, ...], limit_s: float) -> None:
+        """Have the worker run `function(runner, *arguments)`. The limit holds until it tells of a step."""
+        self._board.post(Step("taking a task", limit_s))
         self._send((function, arguments))
 
-    def result(self, limit_s: float, heard: Callable[[Outcome], None] | None = None) -> Any:
+    def result(self, heard: Callable[[Outcome], None] | None = None) -> Any:
         """Wait for what was begun. Raises Died, and the worker is then closed."""
-        return self._await(Step("taking a task", limit_s), heard)
+        return self._await(heard)
 
     def _send(self, message: object) -> None:
         with suppress(OSError):  # The wait for the answer tells why it is gone.
             self._connection.send(message)
 
-    def _await(self, step: Step, heard: Callable[[Outcome], None] | None) -> Any:
+    def _await(self, heard: Callable[[Outcome], None] | None) -> Any:
         try:
-            while self._connection.poll(min(step.limit_s, 86400)):
+            while True:
+                if not self._poll.poll(GLANCE_MS):
+                    since, step = self._board.read()
+                    if time.monotonic() > since + step.limit_s:
+                        raise Died(step, Status.TIMEOUT, f"no answer in {step.limit_s:.3g} s")
+                    continue
                 match message := self._connection.recv():
                     case Reply(value):
                         return value
-                    case Step():
-                        step = message
                     case Outcome() if heard:
                         heard(message)
                     case Broken(cause):
-                        raise Died(step, Status.CRASHED, f"broke its device context ({cause})")
+                        raise Died(
+                            self._board.read()[1], Status.CRASHED, f"broke its device context ({cause})"
+                        )
                     case Refusal(cause, by_device):
                         raise (DeviceUnusable if by_device else CannotRun)(cause)
-            raise Died(step, Status.TIMEOUT, f"no answer in {step.limit_s:.3g} s")
         except (EOFError, ConnectionError):
-            death = self._death(step)
+            death = self._death(self._board.read()[1])
             self.close()
             raise death from None
         except BaseException:
@@ -125,3 +132,4 @@ class Worker:
             self._process.wait(EXIT_LIMIT_S)
         self._connection.close()
         self._log.close()
+        self._board.file.close()

@@ -1,4 +1,4 @@
-"""A worker process: one backend on one device. `python -m sweep.cluster.worker_main SOCKET OWNER_PID`"""
+"""A worker process: one backend on one device. Its arguments: SOCKET BOARD OWNER_PID."""
 
 import ctypes
 import os
@@ -9,12 +9,14 @@ import traceback
 from multiprocessing.connection import Connection
 
 from sweep.backends.registry import backend_class
+from sweep.cluster.board import Board
 from sweep.cluster.gpus import driver_version
 from sweep.cluster.messages import Broken, Recipe, Refusal, Reply
 from sweep.errors import CannotRun
 from sweep.measure.device import DeviceLost
 from sweep.measure.rig import Rig, open_rig
 from sweep.measure.runner import Runner
+from sweep.measure.task import Step
 from sweep.rows.outcome import Origin
 
 PR_SET_PDEATHSIG = 1
@@ -34,7 +36,7 @@ def _origin(rig: Rig) -> Origin:
     )
 
 
-def serve(owner: Connection) -> None:
+def serve(owner: Connection, board: Board) -> None:
     recipe: Recipe = owner.recv()
     is_loaded = False
     try:
@@ -47,7 +49,7 @@ def serve(owner: Connection) -> None:
         owner.send(Refusal(cause, by_device=is_loaded))
         return
     owner.send(Reply(_origin(rig)))
-    runner = Runner(rig, owner.send)
+    runner = Runner(rig, lambda news: board.post(news) if isinstance(news, Step) else owner.send(news))
     while True:
         function, arguments = owner.recv()
         try:
@@ -61,16 +63,16 @@ def serve(owner: Connection) -> None:
             return
 
 
-def main(descriptor: int, owner_pid: int) -> None:
+def main(socket_number: int, board_number: int, owner_pid: int) -> None:
     # A worker that hangs in a kernel never sees its socket close, and would hold the GPU for ever.
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     try:
         if os.getppid() == owner_pid:
-            serve(Connection(descriptor))
+            serve(Connection(socket_number), Board(board_number))
     except Exception:
         traceback.print_exc()
     os._exit(1)  # Destructors may hang on a broken context.
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]))
+    main(*map(int, sys.argv[1:]))

@@ -224,6 +224,7 @@ def test_a_fused_case_is_checked_whole_and_timed_against_its_steps(fusion):
 @pytest.mark.parametrize(("tensor_op", "status"), [("true", "passed"), ("false", "wrong")])
 def test_a_bias_rounded_for_tf32_passes_only_where_tensor_ops_are_permitted(tensor_op, status):
     def rounding(call):
-        call.write(call.convolve() + read(call.case, call.addresses, "bias") * (1 + 2**-11))
+        bias = read(call.case, call.addresses, "bias") if call.case.fusion == "bias" else 0
+        call.write(call.convolve() + bias * (1 + 2**-11))
 
     assert outcome_of(f"fwd {SHAPE} fusion=bias tensor_op={tensor_op}", rounding).status == status
