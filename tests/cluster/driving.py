@@ -29,7 +29,7 @@ def until(condition, seconds=120):
 
 def is_alive(process):
     with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return process.is_running() and process.status() not in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
     return False
 
 
@@ -66,8 +66,14 @@ class Driver:
 
     def reaches(self, condition):
         """Wait for something that must happen while the driver lives."""
-        until(lambda: condition() or self.process.poll() is not None)
-        assert condition(), self.out + self.err
+
+        def has_happened():
+            code = self.process.poll()
+            happened = condition()
+            assert happened or code is None, f"exit {code}\n{self.out}{self.err}"
+            return happened
+
+        until(has_happened)
 
     def says(self, pattern, times=1):
         self.reaches(lambda: len(re.findall(pattern, self.err)) >= times)
