@@ -20,7 +20,18 @@ from sweep.analysis.workload import workload_times
 from sweep.errors import CannotRun, UserError
 from sweep.rows.status import NOT_RUN, Status
 
-_SHARED = ("case_id", "case_spec", "api", "gpu_name", "function", "dtype", "layout", "engine", "calls")
+_SHARED = (
+    "case_id",
+    "case_spec",
+    "api",
+    "gpu_name",
+    "function",
+    "dtype",
+    "layout",
+    "engine",
+    "calls",
+    "is_pinned",
+)
 _EACH = ("plan", "status", "time_us", "workspace_bytes", "build_ms")
 
 COLUMNS = (

@@ -51,6 +51,7 @@ SCHEMA = pa.schema(
         "build_grew": _BOOL,
         "bits_changed": _BOOL,
         "disturbed": _BOOL,
+        "is_pinned": _BOOL,
     }
 )
 

@@ -104,7 +104,8 @@ def _headline(row: dict[str, Any]) -> str:
 
 def _subject(row: dict[str, Any]) -> str:
     plans = " -> ".join(dict.fromkeys(plan for plan in (row["base_plan"], row["new_plan"]) if plan))
-    scope = "" if row["scope"] == Scope.PLAN else f" ({row['scope']})"
+    role = "pinned" if row["scope"] == Scope.DEFAULT and row["is_pinned"] else row["scope"]
+    scope = "" if role == Scope.PLAN else f" ({role})"
     return f"{row['function']} {plans}{scope} in {row['new_label']} on {row['gpu_name']}"
 
 

@@ -53,7 +53,7 @@ GROUPS: dict[str, dict[str, tuple[pa.DataType, str]]] = {
         "knobs": (pa.map_(_TEXT, _INT), "knob name to value"),
         "knob_numbers": (pa.map_(_INT, _INT), "knob number to value"),
         "knob_ranges": (pa.list_(_KNOB_RANGE), "the engine's knobs and their ranges, under `plans=knobs`"),
-        "notes": (_TEXTS, "the engine's numerical and behaviour notes"),
+        "notes": (_TEXTS, "the engine's numerical and behaviour notes, and our own `inexact`"),
         "is_default": (
             _BOOL,
             "whether a framework would run this plan; also true of a `none` row in its place",
@@ -61,7 +61,7 @@ GROUPS: dict[str, dict[str, tuple[pa.DataType, str]]] = {
         "is_pinned": (_BOOL, "whether the case named this plan"),
         "heuristic_rank": (_INT, "place in the heuristic's list, from 0"),
         "workspace_bytes": (_INT, "workspace that the plan asked for, in bytes"),
-        "build_ms": (_REAL, "host time to build the plan, in milliseconds"),
+        "build_ms": (_REAL, "CPU time to build the plan, in milliseconds"),
     },
     "outcome": {
         "status": (_TEXT, "what became of the plan"),
