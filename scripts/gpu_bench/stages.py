@@ -17,6 +17,7 @@ from sweep.rows.outcome import Outcome
 STAGES = {
     "building": "plans",
     "asking": "plans",
+    "listing": "plans",
     "setting": "data",
     "computing": "reference",
     "running": "checks",

@@ -13,6 +13,7 @@ from sweep.cluster.seat import Seat
 from sweep.measure.options import Options
 from sweep.measure.task import Task
 from sweep.rows.outcome import Origin
+from sweep.rows.status import Status
 
 CANARIES = {
     "gpu": Entry(make_case(input="8x64x56x56", filter="64x64x3x3", pad=1, dtype="fp16", layout="nhwc")),
@@ -56,20 +57,24 @@ class Bench:
     def look_ahead(self, versions: Iterable[int], due: list[Task], later: Callable[[], list[Task]]) -> None:
         """Have the plans of the `due` tasks built, and those of `later` ones along with them."""
         seats = [seat for seat in map(self.seat, versions) if not seat.has_built(due)]
-        if seats and len(tasks := due + later()) > 1:
+        if seats and len(due) + len(others := later()) > 1:
             with ExitStack() as stack:
                 for seat in seats:
-                    stack.enter_context(seat.looking_ahead(tasks))
+                    stack.enter_context(seat.looking_ahead(due, others))
+
+    def canary_failure(self, version: int, api: str) -> str | None:
+        """How this version's process fails a known-good case."""
+        canary = CANARIES["gpu" if self.origins[0].gpu_uuid else "cpu"]
+        *_, outcome = self.seat(version).measure(Task(canary, api, timed=False, options=Options()))
+        return None if outcome.status is Status.PASSED else f"{outcome.status}: {outcome.message}"
 
     def ailment(self, api: str) -> str | None:
-        """Why the device cannot be trusted: no version gets a known-good case right on it."""
-        canary = CANARIES["gpu" if self.origins[0].gpu_uuid else "cpu"]
-        task = Task(canary, api, timed=False, options=Options())
-        for index in range(len(self._seats)):
-            findings = [outcome for outcome in self.seat(index).measure(task) if outcome.is_finding]
-            if not findings:
+        """Why the device cannot be trusted: no version gets a known-good case right in a fresh process."""
+        for version in range(len(self._seats)):
+            self.seat(version).vacate()
+            if not (failure := self.canary_failure(version, api)):
                 return None
-        return f"it fails a known-good case ({findings[0].status}: {findings[0].message})"
+        return f"it fails a known-good case ({failure})"
 
     def close(self) -> None:
         for seat in self._seats:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from sweep.cases.case import Case
+from sweep.cases.plan import PlanName
 from sweep.cluster.messages import Recipe
 from sweep.cluster.worker import DeviceUnusable, Died, Worker
 from sweep.errors import CannotRun
@@ -20,7 +21,7 @@ SPARES = 2
 """A crash takes two fresh processes: one to confirm it, one to go on."""
 MOST_KILLS = 4
 """Kills from outside blame no plan, until so many at one step show that it exhausts the host's memory."""
-DEATHS = (Status.CRASHED, Status.TIMEOUT, Status.FLAKY)
+FEWEST_AHEAD = 8
 
 
 def _with_flaky(outcomes: list[Outcome], death: Died) -> list[Outcome]:
@@ -37,9 +38,14 @@ class Seat:
         self._worker: Worker | None = None
         self._origin: Origin | None = None
         self._ahead: set[tuple[Case, str]] = set()
-        """Tasks whose plans have been built, or whose building side by side killed a worker."""
-        self._owed: Died | None = None
-        """Such a death, until one of those tasks accounts for it."""
+        """Tasks whose plans the worker has built."""
+        self._shunned: set[tuple[Case, str]] = set()
+        """Tasks that kill the worker when they are built together. Their own turns find the culprit."""
+        self._taken: int | None = None
+        """Tasks run since the last looking ahead."""
+        self._mishap: Died | None = None
+        self._slow: set[tuple[str, PlanName]] = set()
+        """Engines, by function, that were seen to be slow and not to hang."""
 
     def open(self) -> None:
         """Put a worker on the device, without waiting for it."""
@@ -77,8 +83,7 @@ class Seat:
         if self._worker:
             self._worker.close()
         self._worker = None
-        if not self._owed:
-            self._ahead.clear()
+        self._ahead.clear()
 
     def close(self) -> None:
         self.vacate()
@@ -107,29 +112,43 @@ class Seat:
             raise
 
     def has_built(self, tasks: list[Task]) -> bool:
-        return all(task.key in self._ahead for task in tasks)
+        return all(task.key in self._ahead or task.key in self._shunned for task in tasks)
 
     @contextmanager
-    def looking_ahead(self, tasks: list[Task]) -> Iterator[None]:
+    def looking_ahead(self, due: list[Task], later: list[Task]) -> Iterator[None]:
         """The worker builds these tasks' plans during the block, whose end waits for it."""
+        # A death loses what was built, so where deaths are frequent it looks less far.
+        tasks = due + (later if self._taken is None else later[: max(FEWEST_AHEAD, 2 * self._taken)])
+        keys, self._taken = {task.key for task in tasks}, 0
         self._begin(Runner.look_ahead, tasks)
         yield
         try:
             self._result()
         except Died as death:
-            self._owed = self._owed if death.from_outside else death
-        self._ahead = {task.key for task in tasks}
+            try:
+                self.call(Runner.look_ahead, tasks)
+            except Died:
+                self._shunned = keys
+                return
+            self._mishap = None if death.from_outside else death
+        self._ahead = keys
 
     def measure(self, task: Task) -> list[Outcome]:
         """The task's outcomes, whatever its plans do to the worker."""
-        outcomes = self._measure(task)
-        self._ahead.discard(task.key)
-        if any(each.status in DEATHS for each in outcomes):
-            self._owed = None
-        if self._owed and not self._ahead:
-            death, self._owed = self._owed, None
-            return _with_flaky(outcomes, death)
-        return outcomes
+        outcomes, mishap, self._mishap = self._measure(task), self._mishap, None
+        if task.key in self._ahead:
+            self._ahead.remove(task.key)
+            self._taken = (self._taken or 0) + 1
+        return _with_flaky(outcomes, mishap) if mishap else outcomes
+
+    def confirmed(self, task: Task, finding: Outcome) -> Outcome:
+        """A finding of a process that was spoiled, as it stands after a run alone in a fresh one."""
+        if finding.plan is None or finding.status in (Status.CRASHED, Status.TIMEOUT, Status.FLAKY):
+            return finding
+        self.vacate()
+        alone = self._alone(task, finding.plan)
+        message = f"{finding.status} in a process that some plan had spoiled, and not alone in a fresh one"
+        return alone if alone.is_finding else replace(finding, status=Status.FLAKY, message=message)
 
     def _measure(self, task: Task) -> list[Outcome]:
         settled: dict[str, Outcome] = {}
@@ -142,7 +161,7 @@ class Seat:
                 if plan := death.step.plan:
                     settled[str(plan.name)], unexplained = self._blame(task, plan, death), None
                 elif unexplained:
-                    tried = [each for each in settled.values() if each.status is not Status.UNSUPPORTED]
+                    tried = [each for each in settled.values() if each.is_notable]
                     return [*tried, Outcome(None, death.status, str(death))]
                 else:
                     task, unexplained = replace(task, careful=True), death
@@ -163,16 +182,28 @@ class Seat:
                 if not death.from_outside or kills.count(kills[-1]) >= MOST_KILLS:
                     raise
 
-    def _blame(self, task: Task, plan: Plan, death: Died) -> Outcome:
-        if death.status is Status.TIMEOUT and death.step.expendable:
-            return Outcome(
-                plan, Status.SKIPPED, f"one call took over {death.step.limit_s:g} s: see plan_budget_s"
-            )
+    def _alone(self, task: Task, plan: Plan) -> Outcome:
         try:
-            [alone] = self._persist(replace(task, only=plan, careful=True), {})
+            *_, alone = self._persist(replace(task, only=plan, careful=True), {})
         except Died as again:
             return Outcome(plan, again.status, f"{again}, twice: the second time alone in a fresh process")
+        return replace(alone, plan=alone.plan or plan)
+
+    def _blame(self, task: Task, plan: Plan, death: Died) -> Outcome:
+        if death.status is Status.TIMEOUT and death.step.expendable:
+            engine = task.entry.case.function, replace(plan.name, knobs=())
+            if (
+                engine not in self._slow
+                and (alone := self._alone(replace(task, timed=False), plan)).is_finding
+            ):
+                return alone
+            self._slow.add(engine)
+            message = f"one call took over {death.step.limit_s:g} s: see plan_budget_s"
+            return Outcome(plan, Status.SKIPPED, message)
+        alone = self._alone(task, plan)
+        if alone.status in (Status.CRASHED, Status.TIMEOUT):
+            return alone
         if alone.is_finding:
-            return replace(alone, plan=alone.plan or plan, message=f"{alone.message}; before that it {death}")
+            return replace(alone, message=f"{alone.message}; before that it {death}")
         message = f"{death}, and not again alone in a fresh process"
-        return replace(alone, plan=alone.plan or plan, status=Status.FLAKY, message=message, timing=None)
+        return replace(alone, status=Status.FLAKY, message=message, timing=None)

@@ -62,6 +62,21 @@ class Station:
         elif version == 0:
             bench.look_ahead(range(count), due, lambda: self._tasks(queued()))
 
+    def _vouch(self, version: int, batch: list[Measured]) -> None:
+        """Findings stand as they are only if their process still gets a known-good case right."""
+        bench, api = self._bench, self._offered[0]
+        has_findings = any(each.is_finding for measured in batch for each in measured.outcomes[version])
+        if not has_findings or not bench.canary_failure(version, api):
+            return
+        if ailment := bench.ailment(api):
+            raise DeviceUnusable(ailment)
+        for measured in batch:
+            measured.outcomes[version] = [
+                bench.seat(version).confirmed(measured.task, each) if each.is_finding else each
+                for each in measured.outcomes[version]
+            ]
+        bench.seat(version).vacate()
+
     def examine(self, entries: list[Entry], queued: Callable[[], list[Entry]] = list) -> list[Row]:
         """`queued` gives the cases that will likely come next.
 
@@ -77,9 +92,8 @@ class Station:
             noticed.append(self._watch.disturbances(our_processes=len(bench.labels)))
         if not job.options.num_test:
             settle(bench, batch, self._comparisons, by_engine=job.options.plans == "engines")
-        has_findings = any(each.is_finding for m in batch for outcomes in m.outcomes for each in outcomes)
-        if has_findings and (ailment := bench.ailment(self._offered[0])):
-            raise DeviceUnusable(ailment)
+        for version in range(len(bench.labels)):
+            self._vouch(version, batch)
         seed, plans, rows = job.options.seed, job.options.plans_text, []
         for measured in batch:
             for version, outcomes in enumerate(measured.outcomes):

@@ -4,7 +4,6 @@ import itertools
 import time
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from sweep.analysis.speed import needs_more_rounds
 from sweep.cluster.bench import Bench
@@ -64,15 +63,12 @@ def settle(bench: Bench, batch: list[Measured], comparisons: int, by_engine: boo
 
 
 def _add_rounds(bench: Bench, version: int, measured: Measured, suspects: list[Outcome]) -> None:
-    timings = {each.plan.name: each.timing for each in suspects if each.plan}
-    changed: dict[str, dict[str, Any]]
+    distinct = list({each.plan_name: each for each in suspects}.values())
     try:
-        longer = bench.seat(version).call(Runner.time_again, measured.task, timings, ROUNDS_A_TURN)
-        changed = {str(name): {"timing": timing} for name, timing in longer.items()}
+        again = bench.seat(version).call(Runner.time_again, measured.task, distinct, ROUNDS_A_TURN)
     except Died as death:
-        if death.from_outside or death.step.plan is None:
-            return
-        flaky = {"status": Status.FLAKY, "message": f"passed, and then {death}", "timing": None}
-        changed = {str(death.step.plan.name): flaky}
-    outcomes = measured.outcomes[version]
-    outcomes[:] = [replace(each, **changed.get(each.plan_name, {})) for each in outcomes]
+        blamed = [each for each in distinct if each.plan == death.step.plan and not death.from_outside]
+        message = f"passed, and then {death}"
+        again = [replace(each, status=Status.FLAKY, message=message, timing=None) for each in blamed]
+    changed, outcomes = {each.plan_name: each for each in again}, measured.outcomes[version]
+    outcomes[:] = [changed.get(each.plan_name, each) for each in outcomes]

@@ -13,7 +13,7 @@ PARTIAL_SUMS_GROWTH = 2
 WORST_OVER_RMS, TRANSFORM_WORST_OVER_RMS = 8, 16
 """A transform's errors have the longer tail: they are larger at the corners of its tiles."""
 TRANSFORM_GROWTH, TRANSFORM_SUM_GROWTH, HALF_WINOGRAD_GROWTH = 64, 4, 8
-LARGE_TILE_GROWTH = 256
+LARGE_TILE_GROWTH, LARGE_TILE_WORST_OVER_RMS = 128, 32
 """Winograd on a filter of 5 by 5 takes tiles of 13 by 13, whose transforms are far worse conditioned."""
 WIDESPREAD = 0.01
 """A transform leaves far more than this share of a result with fractions, if the type can show them."""
@@ -55,9 +55,15 @@ def _summing_share(case: Case, notes: tuple[str, ...]) -> float:
     return share + partial_sums * DTYPES[case.dtype].roundoff
 
 
+def _has_large_tiles(case: Case, notes: tuple[str, ...]) -> bool:
+    if _is_winograd(notes):
+        return max(case.filter[2:]) > 3
+    return INEXACT in notes and case.filter[2:] == (5, 5) and max(case.stride + case.dilation) == 1
+
+
 def _transform_share(case: Case, notes: tuple[str, ...]) -> float:
     growth = TRANSFORM_GROWTH + TRANSFORM_SUM_GROWTH * math.sqrt(reduction_length(case))
-    if (_is_winograd(notes) or INEXACT in notes) and max(case.filter[2:]) > 3:
+    if _has_large_tiles(case, notes):
         growth *= LARGE_TILE_GROWTH
     share = growth * min(DTYPES[case.compute_type].roundoff, DTYPES["fp32"].roundoff)
     if case.compute_type == "fp16" or (case.dtype == "fp16" and _is_winograd(notes)):
@@ -69,7 +75,8 @@ def tolerance(case: Case, notes: tuple[str, ...], exact: bool) -> Tolerance:
     stored, compute = DTYPES[case.dtype], DTYPES[case.compute_type]
     share, tail = 0.0 if exact else _summing_share(case, notes), WORST_OVER_RMS
     if is_transform(notes):
-        share, tail = share + _transform_share(case, notes), TRANSFORM_WORST_OVER_RMS
+        share += _transform_share(case, notes)
+        tail = LARGE_TILE_WORST_OVER_RMS if _has_large_tiles(case, notes) else TRANSFORM_WORST_OVER_RMS
     rms = share * sum_scale(case, exact) + max(stored.smallest_normal, compute.smallest_normal)
     if exact and is_transform(notes) and case.tensor_op is not False and case.dtype != "fp64":
         # Some engines round a bias for TF32 by adding half a step, and then use it uncut.

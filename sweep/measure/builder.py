@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from sweep.backends.protocol import Declined, Executable, Problem
 from sweep.cases.case import Case
+from sweep.cases.errata import Rule
 from sweep.cases.plan import PlanName
 from sweep.measure.options import Options
 from sweep.rows.outcome import Outcome, Plan
@@ -51,6 +52,15 @@ class Builder:
                 self._listed.append(name)
             yield self._listed[rank]
 
+    def recall(self, plan: Plan) -> None:
+        """See to it that a plan of the heuristic's is built from the heuristic's own config."""
+        if plan.heuristic_rank is not None:
+            next((name for name in self.suggested() if name == plan.name), None)
+
+    def rule_against(self, name: PlanName) -> Rule | None:
+        rules = self._options.errata
+        return next((rule for rule in rules if rule.blocks(self._case, name, self._version_number)), None)
+
     def build_ahead(self, names: Iterable[PlanName], progress: Callable[[], None]) -> None:
         """Build on spare cores. It waits for them all, so that no build can disturb a timing."""
         progress()
@@ -79,9 +89,8 @@ class Builder:
             plan = self.problem.describe(name)
             if case.tensor_op is False and not TENSOR_OP_NOTES.isdisjoint(plan.notes):
                 raise Declined("it uses tensor cores, which tensor_op=false forbids")
-            for rule in self._options.errata:
-                if rule.blocks(case, name, self._version_number):
-                    return Built(Outcome(plan, Status.BLOCKED, f"blocked by the errata rule {rule.name}"))
+            if rule := self.rule_against(name):
+                return Built(Outcome(plan, Status.BLOCKED, f"blocked by the errata rule {rule.name}"))
             start = time.thread_time()  # which other builds beside this one do not lengthen
             executable = self.problem.build(name)
         except Declined as reason:

@@ -1,6 +1,6 @@
 """Hold one launch of a plan against the tolerance that is its due."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sweep.backends.protocol import Executable
 from sweep.measure.bounds import INEXACT, is_transform, noise_tolerances, tolerance
@@ -19,10 +19,8 @@ class Checked:
 def check(trial: Trial, executable: Executable, workspace: Buffer, notes: tuple[str, ...]) -> Checked:
     allowed = tolerance(trial.case, notes, trial.exact)
     seen = trial.observe(executable, workspace, allowed)
-    if trial.exact and (seen.beyond or seen.norm > 1) and not seen.stray and not is_transform(notes):
+    if trial.exact and not seen.errors.is_within and not is_transform(notes):
         for fewest, noise in noise_tolerances(trial.case):
-            if seen.fractions >= fewest:
-                again = trial.observe(executable, workspace, noise)
-                is_noise = not again.beyond and again.norm <= 1
-                return Checked(again, noise, (*notes, INEXACT) if is_noise else notes)
+            if seen.errors.fractions >= fewest and (errors := trial.compare(noise)).is_within:
+                return Checked(replace(seen, errors=errors), noise, (*notes, INEXACT))
     return Checked(seen, allowed, notes)

@@ -13,7 +13,7 @@ from sweep.measure.rig import Rig
 from sweep.measure.task import Step, Task, Tell
 from sweep.measure.timing import Stopwatch
 from sweep.measure.trial import Trial, workspace_for
-from sweep.measure.verdict import judged, judged_repeats
+from sweep.measure.verdict import judged, judged_repeats, may_vary
 from sweep.rows.outcome import Outcome, Plan
 from sweep.rows.status import Status
 
@@ -66,19 +66,28 @@ class Examination:
             step = Step("building plans side by side", self._limit_s)
             self._builder.build_ahead(wanted, lambda: self._tell(step))
 
-    def builds(self, name: PlanName) -> bool:
-        if str(name) in self._settled:
+    def builds(self, plan: Plan) -> bool:
+        if str(plan.name) in self._settled:
             return True
-        self._tell(Step("building", self._limit_s, Plan(name)))
-        return self._builder.build(name).executable is not None
+        self._tell(Step("building", self._limit_s, plan))
+        try:
+            return self._builder.build(plan.name).executable is not None
+        except Exception as error:
+            failure(self._rig, Outcome(plan, Status.ERROR), error)  # It has a row only if it is asked for.
+            return False
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        """Of the plans so far."""
+        return list(self._settled.values())
 
     def attempt(self, plan: Plan, asked: bool) -> Outcome:
         """Run a plan, once a case. `asked` says that it is worth waiting for, however slow."""
         if str(plan.name) not in self._settled:
             outcome = self._once(plan, asked)
-            if outcome.is_finding and outcome.status is not Status.NONDETERMINISTIC:
+            if outcome.is_finding:
                 self._renew()
-                if not self._once(plan, asked).is_finding:
+                if outcome.status is not Status.NONDETERMINISTIC and not self._once(plan, asked).is_finding:
                     message = f"{outcome.status} once, and not when run again: {outcome.message}"
                     outcome = replace(outcome, status=Status.FLAKY, message=message)
                 self._renew()
@@ -92,7 +101,7 @@ class Examination:
         self._enqueue_references()
 
     def _once(self, plan: Plan, asked: bool) -> Outcome:
-        outcome = Outcome(plan, Status.PASSED)
+        outcome, self._has_launched = Outcome(plan, Status.PASSED), False
         try:
             self._tell(Step("building", self._limit_s, plan))
             built = self._builder.build(plan.name)
@@ -112,7 +121,9 @@ class Examination:
                 workspace = workspace_for(built.executable, self._rig.memory)
                 return self._run(outcome, plan, built.executable, workspace, asked)
         except Exception as error:
-            return failure(self._rig, outcome, error)
+            is_late = self._has_launched and isinstance(error, Declined)
+            cause = Failed(f"it ran once, and then declined: {error}") if is_late else error
+            return failure(self._rig, outcome, cause)
 
     def _run(
         self, outcome: Outcome, plan: Plan, executable: Executable, workspace: Buffer, asked: bool
@@ -126,7 +137,7 @@ class Examination:
             limit_s = min(self._limit_s, 3 * options.plan_budget_s) if expendable else self._limit_s
             self._tell(Step("running", limit_s, plan, expendable))
             checked = check(trial, executable, workspace, plan.notes)
-            seen, plan = checked.seen, replace(plan, notes=checked.notes)
+            seen, plan, self._has_launched = checked.seen, replace(plan, notes=checked.notes), True
             outcome = judged(replace(outcome, plan=plan), seen, trial)
             if outcome.is_finding:
                 return outcome
@@ -139,5 +150,6 @@ class Examination:
             return outcome
         calls = ((options.num_test or 10) + 7 * (options.warm_up or 0)) * (options.num_in_step or 1)
         self._tell(Step("timing", self._limit_s + 2 * calls * seen.seconds, plan))
-        timed = Stopwatch(rig.device, rig.memory, trial, executable, workspace).measure(options, seen.seconds)
-        return judged_repeats(replace(outcome, timing=timed.timing), (seen.output_hash, *timed.output_hashes))
+        allowed = checked.allowed if may_vary(plan) else None
+        stopwatch = Stopwatch(rig.device, rig.memory, trial, executable, workspace, allowed)
+        return judged_repeats(outcome, stopwatch.measure(options, seen.seconds))

@@ -29,8 +29,8 @@ class Rehearsal:
     def build_ahead(self, names: Iterable[PlanName]) -> None:
         self._builder.build_ahead(names, self._progress)
 
-    def builds(self, name: PlanName) -> bool:
-        return self.attempt(Plan(name), asked=False).status is Status.PASSED
+    def builds(self, plan: Plan) -> bool:
+        return self.attempt(plan, asked=False).status is Status.PASSED
 
     def attempt(self, plan: Plan, asked: bool) -> Outcome:
         self.build_ahead([plan.name])
@@ -47,7 +47,9 @@ def rehearse(rig: Rig, tasks: Sequence[Task], tell: Tell) -> list[Builder | None
         Selection(builder, Rehearsal(builder, has_moved.set), task.entry, task.api, rig.options).run()
         return builder
 
-    step = Step(f"building the plans of {len(tasks)} cases side by side", rig.options.timeout_s + 1)
+    step = Step(
+        f"building the plans of this case and {len(tasks) - 1} others side by side", rig.options.timeout_s + 1
+    )
     tell(step)
     futures = [threads("cases").submit(one, task) for task in tasks]
     while wait(futures, timeout=1).not_done:

@@ -34,7 +34,7 @@ class Examiner(Protocol):
 
     def build_ahead(self, names: Iterable[PlanName]) -> None: ...
 
-    def builds(self, name: PlanName) -> bool: ...
+    def builds(self, plan: Plan) -> bool: ...
 
     def attempt(self, plan: Plan, asked: bool) -> Outcome: ...
 
@@ -87,7 +87,7 @@ class Selection:
                 self._rows[name] = outcome
                 return
             refusals.append(outcome)
-            if outcome.status is Status.BLOCKED:
+            if outcome.is_notable and outcome.status is not Status.SKIPPED:
                 self._rows[name] = outcome
         if refusals:
             closest = min(refusals, key=lambda outcome: PASSED_OVER.index(outcome.status))
@@ -100,7 +100,8 @@ class Selection:
 
     def _by_name(self, names: list[PlanName]) -> None:
         listed = list(self._listed()) if names else []
-        default = next(filter(self._exam.builds, listed), None) if set(names) & set(listed) else None
+        building = (name for name in listed if self._exam.builds(self._plan(name, is_default=True)))
+        default = next(building, None) if set(names) & set(listed) else None
         for name in names:
             self._rows[name] = self._exam.attempt(self._plan(name, name == default), asked=True)
 
@@ -110,16 +111,23 @@ class Selection:
         self._exam.build_ahead(names)
         for name in names:
             outcome = self._exam.attempt(self._plan(name), asked=False)
-            if outcome.status is not Status.UNSUPPORTED:
+            if outcome.is_notable:
                 self._rows[name] = outcome
-        return [
-            name for name in names if name in self._rows and self._rows[name].status is not Status.UNSUPPORTED
-        ]
+        return [name for name in names if self._counts(name)]
+
+    def _counts(self, name: PlanName) -> bool:
+        """Whether a plan speaks for its engine: not if it declined, or if a rule blocks only its knobs."""
+        status = self._rows[name].status if name in self._rows else Status.UNSUPPORTED
+        if status is Status.BLOCKED:
+            return self._builder.rule_against(replace(name, knobs=())) is not None
+        return status is not Status.UNSUPPORTED
 
     def _engines(self, with_knobs: bool) -> None:
         """One config an engine: the heuristic's first that works, else no knobs, else the lowest ones."""
-        listed, engines = list(self._listed()), list(self._problem.engines())
-        bases = {replace(name, knobs=()): name for name in self._rows if name}
+        listed = list(self._listed())
+        self._exam.announce("listing the engines")
+        engines = list(self._problem.engines())
+        bases = {replace(name, knobs=()): name for name in self._rows if name and self._counts(name)}
         candidates = {engine: self._configs(engine, listed) for engine in engines if engine not in bases}
         while wave := [name for configs in candidates.values() for name in itertools.islice(configs, 1)]:
             for name in self._explore(wave):
@@ -137,6 +145,7 @@ class Selection:
     def _ranges(self, engine: PlanName) -> tuple[KnobRange, ...]:
         if engine.engine not in self._knobs:
             self._knobs[engine.engine] = ()
+            self._exam.announce(f"listing the knobs of {engine}")
             with suppress(Declined):
                 self._knobs[engine.engine] = self._problem.knobs(engine)
         return self._knobs[engine.engine]

@@ -18,7 +18,7 @@ class Task:
     only: Plan | None = None
     """Run this plan and no other."""
     careful: bool = False
-    """Do nothing that a crash could not be traced from: no building in threads, no unfused run."""
+    """Do nothing that a crash could not be traced from: no building in threads."""
     timed: bool = True
     options: Options | None = None
     """In place of the worker's own."""

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from sweep.backends.protocol import Executable
-from sweep.measure.device import Audit, Buffer, Device, Pending, Recording
+from sweep.measure.device import Audit, Buffer, Device, Errors, Pending, Recording, Tolerance
 from sweep.measure.memory import Memory
 from sweep.measure.options import Options
 from sweep.measure.sampling import LONG_US, Schedule, is_settled, schedule, suits
-from sweep.measure.trial import Trial, addresses_of
+from sweep.measure.trial import Stray, Trial, addresses_of, stray_of
 from sweep.rows.outcome import Timing
 
 
@@ -19,9 +19,26 @@ class Timed:
     timing: Timing
     output_hashes: tuple[int, ...]
     """Of each round: these are the repeats that show whether a plan is deterministic."""
+    errors: tuple[Errors, ...]
+    """Of each round, where the hashes cannot tell whether it was right."""
+    stray: Stray | None
 
     def extended(self, more: "Timed") -> "Timed":
-        return Timed(extended(self.timing, more.timing), self.output_hashes + more.output_hashes)
+        return Timed(
+            extended(self.timing, more.timing),
+            self.output_hashes + more.output_hashes,
+            self.errors + more.errors,
+            self.stray or more.stray,
+        )
+
+
+@dataclass(frozen=True)
+class Round:
+    host_us: float | None
+    times: Pending[list[float]]
+    result: Buffer
+    audit: Pending[Audit]
+    errors: Pending[Errors] | None
 
 
 def extended(timing: Timing, more: Timing) -> Timing:
@@ -31,11 +48,19 @@ def extended(timing: Timing, more: Timing) -> Timing:
 
 
 class Stopwatch:
+    """With a `tolerance`, each round's result is also compared with the reference."""
+
     def __init__(
-        self, device: Device, memory: Memory, trial: Trial, plan: Executable, workspace: Buffer
+        self,
+        device: Device,
+        memory: Memory,
+        trial: Trial,
+        plan: Executable,
+        workspace: Buffer,
+        tolerance: Tolerance | None = None,
     ) -> None:
         self._device, self._memory, self._trial, self._plan = device, memory, trial, plan
-        self._buffers = trial.buffers(workspace)
+        self._buffers, self._tolerance = trial.buffers(workspace), tolerance
 
     def measure(self, options: Options, rough_s: float) -> Timed:
         call_us = rough_s * 1e6
@@ -50,13 +75,19 @@ class Stopwatch:
         while not plan.is_fixed and not is_settled(timed.timing.rounds_us):
             done = len(timed.timing.rounds_us)
             timed = timed.extended(self._rounds(plan, [(done, plan.samples[0]), (done + 1, plan.samples[0])]))
-        return timed
+        return self._with_inputs_audited(timed)
 
-    def more(self, options: Options, earlier: Timing, count: int) -> Timing:
+    def _with_inputs_audited(self, timed: Timed) -> Timed:
+        """The next plan would be blamed for what this one has done to them."""
+        return replace(timed, stray=timed.stray or self._trial.watch(self._trial.inputs)())
+
+    def more(self, options: Options, earlier: Timing, count: int) -> Timed:
         """Further rounds, on placements that the earlier ones did not use."""
         plan = replace(schedule(earlier.time_us, options), calls=earlier.calls_per_sample)
         done = len(earlier.rounds_us)
-        return self._rounds(plan, [(done + i, plan.samples[0]) for i in range(count)]).timing
+        return self._with_inputs_audited(
+            self._rounds(plan, [(done + i, plan.samples[0]) for i in range(count)])
+        )
 
     def _record(self, buffers: dict[str, Buffer], calls: int) -> Recording:
         return self._device.record(self._plan.bind(addresses_of(buffers), self._device.stream), calls)
@@ -64,17 +95,18 @@ class Stopwatch:
     def _rounds(self, plan: Schedule, rounds: Iterable[tuple[int, int]]) -> Timed:
         """Enqueue all rounds before waiting for any, so that the host prepares one while another runs."""
         pending = [self._round(plan, number, samples) for number, samples in rounds]
-        samples = [[time / plan.calls for time in times()] for _, times, _ in pending]
+        samples = [[time / plan.calls for time in each.times()] for each in pending]
         rounds_us = tuple(map(statistics.median, samples))
-        host_us = statistics.median(
-            [host or each for (host, _, _), each in zip(pending, rounds_us, strict=True)]
+        host_us = statistics.median(each.host_us or us for each, us in zip(pending, rounds_us, strict=True))
+        strays = (stray_of(self._trial.case.result_role, each.result, each.audit()) for each in pending)
+        return Timed(
+            Timing(rounds_us, tuple(time for each in samples for time in each), plan.calls, host_us),
+            tuple(each.audit().hash for each in pending),
+            tuple(each.errors() for each in pending if each.errors),
+            next(filter(None, strays), None),
         )
-        timing = Timing(rounds_us, tuple(time for each in samples for time in each), plan.calls, host_us)
-        return Timed(timing, tuple(audit().hash for _, _, audit in pending))
 
-    def _round(
-        self, plan: Schedule, number: int, samples: int
-    ) -> tuple[float | None, Pending[list[float]], Pending[Audit]]:
+    def _round(self, plan: Schedule, number: int, samples: int) -> Round:
         device = self._device
         with self._memory.scope():
             buffers = self._placement(number)
@@ -84,7 +116,9 @@ class Stopwatch:
                     device.copy(buffers[role].start, source.start, source.total_bytes)
             result = buffers[self._trial.case.result_role]
             device.poison(result.start, result.total_bytes)
-            return recording.host_us, device.time(recording, plan.warm_up, samples), device.audit(result)
+            times, audit = device.time(recording, plan.warm_up, samples), device.audit(result)
+            errors = self._trial.glance(result, self._tolerance) if self._tolerance else None
+            return Round(recording.host_us, times, result, audit, errors)
 
     def _placement(self, number: int) -> dict[str, Buffer]:
         """Buffers on pages that depend on the round's number. Those too large to move stay where they are."""

@@ -11,7 +11,7 @@ from sweep.backends.protocol import Addresses, Executable
 from sweep.cases.case import Case, Tensor
 from sweep.cases.strides import memory_order
 from sweep.measure.data import source_of
-from sweep.measure.device import Buffer, Device, Errors, Tolerance
+from sweep.measure.device import Audit, Buffer, Device, Errors, Pending, Tolerance
 from sweep.measure.memory import Memory
 from sweep.measure.pieces import Piece, pieces_of
 
@@ -25,12 +25,12 @@ class Stray:
     offset: int
 
 
-@dataclass(frozen=True)
-class Observation:
-    """What one launch did."""
+def stray_of(role: str, buffer: Buffer, audit: Audit) -> Stray | None:
+    return None if audit.stray is None else Stray(role, buffer, audit.stray)
 
-    stray: Stray | None
-    output_hash: int
+
+@dataclass(frozen=True)
+class Comparison:
     beyond: int
     fractions: int
     worst: float
@@ -38,8 +38,21 @@ class Observation:
     norm: float
     """The errors' root mean square over its bound."""
     example: str | None
+
+    @property
+    def is_within(self) -> bool:
+        return not self.beyond and self.norm <= 1
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What one launch did."""
+
+    stray: Stray | None
+    output_hash: int
     seconds: float
     """By the host's clock: only a rough figure."""
+    errors: Comparison
 
 
 def addresses_of(buffers: dict[str, Buffer]) -> Addresses:
@@ -95,30 +108,47 @@ class Trial:
         launch()
         device.synchronize()
         seconds = time.perf_counter() - start
-        audits = {role: device.audit(buffer) for role, buffer in buffers.items()}
+        result, strays = device.audit(self.result), self.watch(buffers, but=self.case.result_role)
+        comparison = self.compare(tolerance)
+        stray = strays() or stray_of(self.case.result_role, self.result, result())
+        return Observation(stray, result().hash, seconds, comparison)
+
+    def watch(self, buffers: dict[str, Buffer], but: str | None = None) -> Pending[Stray | None]:
+        """The first write to these buffers that is no business of a plan's."""
+        audits = {role: self._device.audit(buffer) for role, buffer in buffers.items() if role != but}
+
+        def first() -> Stray | None:
+            for role, audit in audits.items():
+                changed = role in self._hashes and audit().hash != self._hashes[role]()
+                located = self._device.audit(buffers[role], self._sources[role]) if changed else audit
+                if stray := stray_of(role, buffers[role], located()):
+                    return stray
+            return None
+
+        return first
+
+    def compare(self, tolerance: Tolerance) -> Comparison:
+        """The result of the last launch with the reference."""
         parts, example = [], None
         for piece in self._pieces:
             self._hold(piece)
-            parts.append(device.compare(piece, self.result.address, self._expected, tolerance)())
+            parts.append(self._device.compare(piece, self.result.address, self._expected, tolerance)())
             example = example or self._example(piece, parts[-1])
-        strays = []
-        for role, audit in audits.items():
-            changed = role in self._hashes and audit().hash != self._hashes[role]()
-            offset = (device.audit(buffers[role], self._sources[role]) if changed else audit)().stray
-            if offset is not None:
-                strays.append(Stray(role, buffers[role], offset))
         # A few elements say little about a mean, so one of them may use its whole bound.
         allowed = math.hypot(tolerance.rms * math.sqrt(self.result.tensor.size), tolerance.absolute)
-        return Observation(
-            stray=strays[0] if strays else None,
-            output_hash=audits[self.case.result_role]().hash,
+        return Comparison(
             beyond=sum(part.beyond for part in parts),
             fractions=sum(part.fractions for part in parts),
             worst=max(part.worst for part in parts),
             norm=math.sqrt(sum(part.squares for part in parts)) / allowed,
             example=example,
-            seconds=seconds,
         )
+
+    def glance(self, result: Buffer, tolerance: Tolerance) -> Pending[Errors]:
+        """Compare a result that lies elsewhere, as far as the reference is at hand."""
+        piece = self._held or self._pieces[0]
+        self._hold(piece)
+        return self._device.compare(piece, result.address, self._expected, tolerance)
 
     def _example(self, piece: Piece, errors: Errors) -> str | None:
         if errors.first is None:

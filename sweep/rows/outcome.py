@@ -66,6 +66,11 @@ class Outcome:
     def is_finding(self) -> bool:
         return self.status in FINDINGS
 
+    @property
+    def is_notable(self) -> bool:
+        """Whether it has a row though nobody asked for its plan: all but a refusal to be built."""
+        return self.status is not Status.UNSUPPORTED or self.build_ms is not None
+
 
 @dataclass(frozen=True)
 class Origin:

@@ -35,15 +35,14 @@ def find_difference(runner: Runner, target: Target) -> Difference | None:
     rig, case = replace(runner.rig, options=target.options), target.case
     with rig.memory.scope():
         builder = rig.builder(case, target.api)
-        if target.plan.heuristic_rank is not None:
-            list(builder.suggested())  # so that the heuristic's own config is the one built
+        builder.recall(target.plan)
         if (executable := builder.build(target.plan.name).executable) is None:
             return None
         trials, workspace = rig.trials(case, True, False), workspace_for(executable, rig.memory)
         notes = target.plan.notes
         for trial in trials:
             checked = check(trial, executable, workspace, notes)
-            if checked.seen.beyond:
+            if checked.seen.errors.beyond:
                 arrays = trial.download()
                 return difference_of(*arrays, checked.allowed, trial.exact) if arrays else None
             notes = checked.notes

@@ -65,3 +65,29 @@ class Paced(CpuBackend):
 
 def process_id(runner):
     return os.getpid()
+
+
+class Spoiling(CpuBackend):
+    """Engine 1 leaves its process unable to convolve."""
+
+    is_spoiled = False
+
+    def problem(self, case, api):
+        def spoil(call):
+            right(call)
+            self.is_spoiled = True
+
+        plain = Engine(lambda call: self.is_spoiled or right(call))
+        return PlantedProblem(case, [plain, Engine(spoil), plain], [PlanName(engine=0)])
+
+
+class Sluggish(CpuBackend):
+    """Engine 1 is slow, and engine 2 hangs."""
+
+    def problem(self, case, api):
+        engines = [
+            Engine(),
+            Engine(lambda call: (time.sleep(0.3), right(call))),
+            Engine(lambda call: signal.pause()),
+        ]
+        return PlantedProblem(case, engines, [PlanName(engine=0)])

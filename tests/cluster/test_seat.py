@@ -59,4 +59,17 @@ def test_a_crash_while_building_ahead_that_does_not_repeat_is_not_forgotten(benc
     batches = 1, deadly.BUILD_CRASH_ONCE
     bench.look_ahead([0], [task_of(batch) for batch in batches], list)
     seen = [statuses(bench, batch) for batch in batches]
-    assert seen == [with_middle("passed"), with_middle("passed") | {"none": "flaky"}]
+    assert seen == [with_middle("passed") | {"none": "flaky"}, with_middle("passed")]
+
+
+def test_a_hang_is_told_from_a_plan_that_is_merely_over_its_budget():
+    options = Options(plans="engines", timeout_s=1.5, plan_budget_s=1e-6, num_test=1)
+    with Bench("tests.cluster.deadly:Sluggish", [None], options) as bench:
+        assert statuses(bench, 1) == {"eng0": "passed", "eng1": "skipped", "eng2": "timeout"}
+
+
+def test_a_pinned_plan_that_crashes_in_building_is_still_pinned(tmp_path):
+    entry = parse_entry(f"fwd input={deadly.BUILD_CRASH}x2x5x5 filter=2x2x3x3 engine=1")
+    with Bench("tests.cluster.deadly:Deadly", [str(tmp_path)], Options()) as bench:
+        [outcome] = bench.seat(0).measure(Task(entry, "cpu"))
+    assert (outcome.status, outcome.plan.is_pinned) == ("crashed", True)

@@ -33,3 +33,12 @@ def test_a_device_that_takes_one_process_is_left_before_the_next_version_enters(
         first = bench.seat(0).call(process_id)
         second = bench.seat(1).call(process_id)
         assert not psutil.pid_exists(first) and psutil.pid_exists(second)
+
+
+def test_a_spoiled_process_condemns_neither_the_device_nor_the_next_plan():
+    backend, options = "tests.cluster.deadly:Spoiling", Options(plans="engines", num_test=1)
+    with Bench(backend, [None], options) as bench:
+        station = Station(Job("run", backend, (None,), ("graph",), options, 1, __version__), bench)
+        rows = station.examine(ENTRIES[:1])
+    assert [row["status"] for row in rows] == ["passed", "passed", "flaky"]
+    assert "some plan had spoiled" in rows[2]["message"]

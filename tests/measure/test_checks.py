@@ -228,3 +228,44 @@ def test_a_bias_rounded_for_tf32_passes_only_where_tensor_ops_are_permitted(tens
         call.write(call.convolve() + bias * (1 + 2**-11))
 
     assert outcome_of(f"fwd {SHAPE} fusion=bias tensor_op={tensor_op}", rounding).status == status
+
+
+def from_call(number, fault):
+    calls = itertools.count(1)
+    return lambda call: (fault if next(calls) >= number else right)(call)
+
+
+def filled(value):
+    return lambda call: call.write(np.full_like(call.convolve(), value))
+
+
+def writing(role, offset):
+    def run(call):
+        right(call)
+        raw_bytes(call.addresses[role] + offset, 1)[0] = 0x55
+
+    return run
+
+
+def test_a_first_launch_that_leaves_wrong_fractions_is_not_excused_by_a_second():
+    runs = iter([filled(1234.5)])
+    assert outcome_of(f"fwd {SHAPE}", lambda call: next(runs, right)(call)).status == "flaky"
+
+
+@pytest.mark.parametrize("taps", ["3x3", "5x5", "7x7"])
+def test_a_result_that_is_slightly_scaled_is_not_taken_for_noise(taps):
+    line = f"fwd input=2x16x9x9 filter=8x16x{taps} tensor_op=false"
+    assert outcome_of(line, lambda call: call.write(call.convolve() * 1.003)).status == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("fault", "notes", "status"),
+    [
+        (writing("y", -4), (), "out_of_bounds"),
+        (writing("x", 8), (), "out_of_bounds"),
+        (filled(np.nan), ("nondeterministic",), "wrong"),
+    ],
+)
+def test_a_fault_that_begins_with_the_timing_is_found_and_laid_on_its_own_plan(fault, notes, status):
+    outcomes = measured(f"fwd {SHAPE}", Engine(from_call(3, fault), notes), Engine(), plans="engines")
+    assert [each.status for each in outcomes] == [status, "passed"]

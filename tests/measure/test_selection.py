@@ -114,3 +114,36 @@ def test_plans_built_ahead_are_not_built_again_and_give_the_same_rows():
     seen = [[each.status for each in runner.measure(task)] for task in tasks]
     assert seen == [["passed", "passed"], ["passed", "error"]]
     assert builds == {(1, 0): 1, (1, 1): 1, (2, 0): 1, (2, 1): 2}
+
+
+def fail(*_):
+    raise Failed("status 4000")
+
+
+def test_rows_that_are_found_outlast_a_failure_of_the_heuristic():
+    def listed():
+        yield PlanName(engine=0)
+        fail()
+
+    seen = statuses(CASE, Engine(lambda call: None), listed=listed(), plans="heuristic")
+    assert seen == {"eng0": "wrong", "none": "error"}
+
+
+def test_a_named_plan_runs_though_the_default_fails_to_build():
+    assert statuses(CASE, Engine(on_build=fail), Engine(), plans=names("eng1")) == {"eng1": "passed"}
+
+
+def test_a_plan_that_builds_and_then_declines_to_run_keeps_its_row():
+    def refusing(call):
+        decline(None, None)
+
+    assert statuses(CASE, Engine(refusing), Engine()) == {"eng0": "unsupported", "eng1": "passed"}
+    later = Engine(lambda call: (right if call.is_on_integers else refusing)(call))
+    assert statuses(CASE, later, Engine()) == {"eng0": "error"}
+
+
+@pytest.mark.parametrize(("knobs", "more"), [(((2, 1),), {"eng1": "passed"}), ((), {})])
+def test_an_engine_is_still_tried_when_only_some_of_its_knobs_are_blocked(knobs, more):
+    options = {"listed": names("eng0", "eng1_k2=1"), "errata": (Rule("rule", "fwd", 1, knobs),)}
+    seen = statuses(CASE, Engine(), Engine(), plans="engines", **options)
+    assert seen == {"eng0": "passed", "eng1_k2=1": "blocked"} | more

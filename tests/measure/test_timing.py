@@ -1,5 +1,6 @@
 import pytest
 
+from sweep.backends.protocol import Failed
 from sweep.cases.text import parse_entry
 from sweep.measure.options import Options
 from sweep.measure.sampling import MOST_ROUNDS, is_settled, schedule, suits
@@ -57,5 +58,19 @@ def test_each_round_has_its_own_placement_whatever_ran_before():
 def test_more_rounds_are_added_to_those_there_are():
     runner, task = runner_of(backend_of(Engine())), Task(parse_entry(CASE), "cpu")
     [outcome] = runner.measure(task)
-    [longer] = runner.time_again(task, {outcome.plan.name: outcome.timing}, 3).values()
-    assert longer.rounds_us[:-3] == outcome.timing.rounds_us
+    [longer] = runner.time_again(task, [outcome], 3)
+    assert longer.timing.rounds_us[:-3] == outcome.timing.rounds_us
+
+
+def refuse(call):
+    raise Failed("status 5000")
+
+
+@pytest.mark.parametrize(("later", "status"), [(lambda call: None, "nondeterministic"), (refuse, "flaky")])
+def test_a_fault_in_the_further_rounds_is_a_finding(later, status):
+    engine = Engine()
+    runner, task = runner_of(backend_of(engine)), Task(parse_entry(CASE), "cpu")
+    passed = runner.measure(task)
+    engine.run = later
+    [outcome] = runner.time_again(task, passed, 3)
+    assert (outcome.status, outcome.timing) == (status, None)

@@ -81,7 +81,7 @@ def launches_of_a_sweep(line, folder, monkeypatch):
     rig, executable = Rig(None, device, Memory(device), OPTIONS), problem.build(name)
     for trial in rig.trials(entry.case, True, False):
         allowed = tolerance(entry.case, (), trial.exact)
-        assert not trial.observe(executable, workspace_for(executable, rig.memory), allowed).beyond
+        assert not trial.observe(executable, workspace_for(executable, rig.memory), allowed).errors.beyond
     return json.loads(json.dumps(fake.launches))
 
 
