@@ -32,7 +32,7 @@ class Tensor:
     def size(self) -> int:
         return math.prod(self.dims)
 
-    @property
+    @cached_property
     def span(self) -> int:
         return span(self.dims, self.strides)
 

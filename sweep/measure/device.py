@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, TypeVar
 
 from sweep.backends.protocol import Addresses, Launch
@@ -39,7 +40,7 @@ class Buffer:
     def start(self) -> int:
         return self.address - self.guard
 
-    @property
+    @cached_property
     def total_bytes(self) -> int:
         return self.tensor.span * self.element_size + 2 * self.guard
 

@@ -14,7 +14,7 @@ import jinja2
 from sweep.backends.cudnn import constants
 from sweep.backends.cudnn.legacy import FUNCTIONS
 from sweep.backends.cudnn.legacy_descriptors import MATH
-from sweep.backends.cudnn.operations import DECLARED_ALIGNMENT, UIDS
+from sweep.backends.cudnn.operations import CONVOLUTIONS, DECLARED_ALIGNMENT, UIDS
 from sweep.backends.cudnn.shapes import at_least_2d
 from sweep.cases.case import FULL_ALIGNMENT
 from sweep.cases.dtypes import DTYPES
@@ -32,11 +32,6 @@ from sweep.version import __version__
 REPEATS = 20
 """Runs of a plan that fails only now and then."""
 WIDTH = 110
-_PORTS = {
-    "fwd": ("FORWARD", "FORWARD", ("X", "W", "Y")),
-    "dgrad": ("BACKWARD_DATA", "BWD_DATA", ("DX", "W", "DY")),
-    "wgrad": ("BACKWARD_FILTER", "BWD_FILTER", ("X", "DW", "DY")),
-}
 _PACKAGES = ("numpy", "cupy-cuda12x", "cupy-cuda13x")
 
 
@@ -111,7 +106,7 @@ def script_for(target: Target, sightings: Sequence[Sighting]) -> str:
         uids={role: UIDS[role] for role in case.tensors},
         declared_alignment=min(case.alignment, DECLARED_ALIGNMENT),
         between=strides_of(case.output, case.layout),
-        ports=_PORTS[case.function],
+        ports=CONVOLUTIONS[case.function],
         legacy=FUNCTIONS[case.function],
     )
     return script.replace("\n# CONSTANTS\n", f"\n{named.definitions()}\n")

@@ -11,7 +11,7 @@ UIDS = {"x": 1, "w": 2, "y": 3, "bias": 4, "residual": 5}
 DECLARED_ALIGNMENT = 16
 """What frameworks tell cuDNN of a well-aligned tensor."""
 
-_CONVOLUTIONS = {
+CONVOLUTIONS = {
     "fwd": (Kind.OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR, "FORWARD", ("X", "W", "Y")),
     "dgrad": (Kind.OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR, "BWD_DATA", ("DX", "W", "DY")),
     "wgrad": (Kind.OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR, "BWD_FILTER", ("X", "DW", "DY")),
@@ -61,7 +61,7 @@ def _convolution(library: Library, case: Case, op: Operation, tensors: dict[str,
         .set(Attr.CONVOLUTION_FILTER_STRIDES, Type.INT64, *case.stride)
         .finalize()
     )
-    kind, direction, ports = _CONVOLUTIONS[case.function]
+    kind, direction, ports = CONVOLUTIONS[case.function]
     prefix = f"OPERATION_CONVOLUTION_{direction}_"
     scalar = Type.DOUBLE if case.dtype == "fp64" else Type.FLOAT
     node = Descriptor(library, kind).link(Attr[prefix + "CONV_DESC"], convolution)
