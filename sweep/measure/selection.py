@@ -43,8 +43,8 @@ class Selection:
     def __init__(self, builder: Builder, exam: Examiner, entry: Entry, api: str, options: Options) -> None:
         self._builder, self._problem = builder, builder.problem
         self._exam, self._entry, self._options = exam, entry, options
-        self._api = api if api in APIS else "graph"
-        self._pins = [name for name in entry.pinned_plans if name.api == self._api]
+        self._api = api
+        self._pins = [name for name in entry.pinned_plans if name.api == (api if api in APIS else "graph")]
         self._ranks: dict[PlanName, int] = {}
         self._knobs: dict[int | None, tuple[KnobRange, ...]] = {}
         self._rows: dict[PlanName | None, Outcome] = {}
@@ -52,7 +52,7 @@ class Selection:
     def run(self) -> list[Outcome]:
         plans = self._options.plans
         if not isinstance(plans, str):
-            self._by_name([name for name in plans if name.api == self._api])
+            self._by_name([name for name in plans if name.api == self._api or self._api not in APIS])
         elif plans == "default" and self._pins and UNPINNED not in self._entry.pins:
             self._by_name(self._pins)
         else:

@@ -147,3 +147,7 @@ def test_an_engine_is_still_tried_when_only_some_of_its_knobs_are_blocked(knobs,
     options = {"listed": names("eng0", "eng1_k2=1"), "errata": (Rule("rule", "fwd", 1, knobs),)}
     seen = statuses(CASE, Engine(), Engine(), plans="engines", **options)
     assert seen == {"eng0": "passed", "eng1_k2=1": "blocked"} | more
+
+
+def test_a_backend_with_one_api_answers_for_every_plan_that_is_named():
+    assert statuses(CASE, plans=names("eng0", "algo1")) == {"eng0": "passed", "algo1": "unsupported"}
