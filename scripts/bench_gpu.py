@@ -53,7 +53,7 @@ class Benchmark:
     def sweep(self, run_id: str, *settings: str) -> tuple[float, list[Row]]:
         where = f"cudnn={self._cudnn}", f"results={self._results}", f"run_id={run_id}", "workers=1"
         cold_s, done = timed("-m", "sweep", *settings, *where)
-        [warm_s] = map(float, re.findall(r"cases in ([\d.]+) s once workers were up", done.stderr))
+        [warm_s] = map(float, re.findall(r"cases? in ([\d.]+) s once workers were up", done.stderr))
         rows = sweep.load(run_id, results=self._results).to_pylist()
         cases, plans = len({row["case_id"] for row in rows}), sum(row["status"] == "passed" for row in rows)
         print(f"{' '.join(settings)} on {rows[0]['gpu_name']}, cuDNN {rows[0]['cudnn_version']}")

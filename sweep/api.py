@@ -36,8 +36,8 @@ def load(
             return store.read(None, names)
         known = store.runs()
         labels: dict[str, list[str]] = {}
-        for text in [runs] if isinstance(runs, str) else runs:
-            choice = choose(known, text)
+        for text in runs if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]:
+            choice = choose(known, _name(text))
             labels.setdefault(choice.run.run_id, []).extend(choice.labels)
         parts = [store.read([run], names, pc.field("cudnn_label").isin(some)) for run, some in labels.items()]
         return pa.concat_tables(parts or [store.read([], names)])
@@ -67,8 +67,8 @@ def compare(
     try:
         comparison = compare_stored(
             store,
-            base,
-            new,
+            _name(base),
+            None if new is None else _name(new),
             effect=EFFECT if effect is None else effect,
             accepted=() if accept is None else read_accepted(accept),
             across_devices=across_devices,
@@ -77,6 +77,12 @@ def compare(
         _warn(store.warnings)
     _warn(comparison.warnings)
     return comparison.table
+
+
+def _name(value: object) -> str:
+    if not isinstance(value, str):
+        raise UserError(f"name a run or a version as text, not as {value!r}: as a number 9.10 would be 9.1")
+    return value
 
 
 def _open(results: str | os.PathLike[str]) -> "Store":

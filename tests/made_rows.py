@@ -52,7 +52,7 @@ def made_row(
     if plan != NO_PLAN:
         name = parse_plan(plan)
         knobs = tuple(f"KNOB_{knob}" for knob, _ in name.knobs)
-        chosen = Plan(name, ("TENSOR_CORE",), knobs, heuristic_rank=0, is_default=True)
+        chosen = Plan(name, ("tensor_core",), knobs, heuristic_rank=0, is_default=True)
         outcome = replace(outcome, plan=chosen, workspace_bytes=4096, build_ms=1.5)
     if status in ("passed", "wrong"):
         wrong = status == "wrong"

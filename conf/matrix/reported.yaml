@@ -1,5 +1,6 @@
 # Shapes from public bug reports, each under its source. The kind of fault, and whatever a report left
-# unstated, are model-labelled. Several tensors exceed 2^31 bytes or elements.
+# unstated, are model-labelled: a language model chose them.
+# Several tensors exceed 2^31 bytes or elements.
 dims:
   # wrong: https://github.com/pytorch/pytorch/issues/163539
   - {input: [1, 16, 124, 1282, 722], filter: [16, 16, 1, 3, 3], function: fwd, dtype: bf16}

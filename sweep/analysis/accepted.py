@@ -15,8 +15,11 @@ import pyarrow.compute as pc
 from sweep.analysis.arrays import among
 from sweep.analysis.verdict import REGRESSIONS, Verdict
 from sweep.analysis.versions import is_version, names_version
+from sweep.cases.axes import within
 from sweep.cases.readers.decoding import read_text
+from sweep.cases.values import PARSERS, SPELLED, unknown
 from sweep.errors import UserError
+from sweep.rows.status import Status
 
 KEYS = (
     "case_id",
@@ -115,7 +118,10 @@ def _checked(wanted: dict[str, str], origin: str) -> dict[str, str]:
         raise UserError(f"{origin}: only these verdicts can be accepted: {', '.join(REGRESSIONS)}")
     if "cudnn" in wanted and not is_version(wanted["cudnn"]):
         raise UserError(f"{origin}: cudnn must be a version, such as 9.19 or 9.19.0")
-    return wanted
+    with within(origin):
+        if wanted.get("status", Status.PASSED) not in list(Status):
+            raise unknown("status", wanted["status"], list(map(str, Status)))
+        return wanted | {key: PARSERS[key](wanted[key]) for key in wanted.keys() & SPELLED}
 
 
 def apply_accepted(compared: pa.Table, accepted: Sequence[Acceptance]) -> pa.Table:

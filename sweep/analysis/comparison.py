@@ -101,6 +101,8 @@ class Comparison:
     workloads: tuple[WorkloadTime, ...] = ()
     not_run: tuple[tuple[str, int], ...] = ()
     """How many of the new rows are `unsupported`, `blocked`, `out_of_memory` or `skipped`, where any."""
+    is_whole: bool = True
+    """False where a side's run is unfinished."""
 
     def counts(self, scope: Scope | None = None) -> Counter[Verdict]:
         groups = self.table.group_by(["scope", "verdict"]).aggregate([([], "count_all")])

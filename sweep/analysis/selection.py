@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweep.cases.text import parse_case
+from sweep.cases.values import PARSERS, SPELLED
 from sweep.errors import UserError
 from sweep.rows.schema import SCHEMA
 
@@ -45,9 +46,10 @@ def _condition(text: str) -> pc.Expression:
             f"{name!r} is no column of text, whole numbers or true/false; try {' or '.join(close)}"
         )
     kind = SCHEMA.field(name).type
+    words = [values] if name == "case_spec" else values.split(",")
     try:
         return pc.field(name).isin(
-            pa.array([values] if name == "case_spec" else values.split(",")).cast(kind)
+            pa.array(map(PARSERS[name], words) if name in SPELLED else words).cast(kind)
         )
     except pa.ArrowInvalid:
         raise UserError(f"{name} holds values of type {kind}, which {values!r} is not") from None

@@ -44,7 +44,7 @@ def pair_sides(runs: Sequence[RunInfo], base: str, new: str | None) -> tuple[lis
     warnings = [
         f"The run {run.run_id} is {run.state}: the cases that it lacks are `missing`."
         for run in (before.run, after.run)
-        if run.state not in (FINISHED, UNKNOWN)
+        if run.is_unfinished
     ]
     if unused := [label for label in before.labels if all(label != one.base.label for one in pairings)]:
         warnings.append(f"Nothing was paired with {', '.join(unused)} of {before.run.run_id}.")
@@ -94,6 +94,8 @@ def _unknown(runs: Sequence[RunInfo], text: str) -> UserError:
             return UserError(
                 f"no finished run has {text!r}. {run.run_id} has, but is {run.state}: name it by id"
             )
+    if any(text in run.labels for run in runs):
+        return UserError(f"{text!r} is not a cuDNN version, so name its run too: RUN_ID:{text}")
     known = {name for run in runs for name in (run.run_id, run.tag, *run.labels) if name}
     close = difflib.get_close_matches(text, sorted(known))
     hint = f"Did you mean {' or '.join(close)}?" if close else "`python -m sweep runs` lists them."

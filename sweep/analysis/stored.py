@@ -1,6 +1,7 @@
 """Read from a store just the rows and columns that a comparison or a history needs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,7 +26,8 @@ def compare_stored(
 ) -> Comparison:
     """BASE and NEW as the user typed them. Without NEW, the versions of the run BASE."""
     compare.check_effect(effect)
-    pairings, warnings = pair_sides(store.runs(), base, new)
+    runs = store.runs()
+    pairings, warnings = pair_sides(runs, base, new)
     parts = [
         compare.compare_rows(
             _rows(store, pairing.base),
@@ -37,7 +39,9 @@ def compare_stored(
         )
         for pairing in pairings
     ]
-    return compare.combined(parts, warnings)
+    own = {side.run_id for pairing in pairings for side in (pairing.base, pairing.new)}
+    is_whole = not any(run.is_unfinished for run in runs if run.run_id in own)
+    return replace(compare.combined(parts, warnings), is_whole=is_whole)
 
 
 def history_stored(

@@ -18,11 +18,13 @@ class Expansion:
     workload: Workload
     notes: list[str]
     """What the user should be told: dropped combinations, merged duplicates, unread records."""
+    unread: int = 0
+    """How many of the notes tell of something in an imported file that was left out."""
 
 
 def expand(matrix: Matrix) -> Expansion:
     size = sum(part.size for part in matrix.parts)
-    notes, tally = list(matrix.notes), _Tally()
+    notes, tally = [*matrix.unread, *matrix.notes], _Tally()
     if matrix.sample is not None and matrix.sample < size:
         workload = Workload(_sample(matrix, matrix.sample, tally))
         notes.append(f"sampled {len(workload):,} of {size:,} combinations with seed {matrix.seed}")
@@ -35,7 +37,7 @@ def expand(matrix: Matrix) -> Expansion:
         workload = Workload(tally.cases(itertools.chain(*matrix.parts)))
     if not workload:
         raise UserError(f"no case is left: {'; '.join(tally.notes())}")
-    return Expansion(workload, notes + tally.notes() + merged_note(workload))
+    return Expansion(workload, notes + tally.notes() + merged_note(workload), len(matrix.unread))
 
 
 def merged_note(workload: Workload) -> list[str]:

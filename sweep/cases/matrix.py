@@ -41,6 +41,8 @@ class Matrix:
     sample: int | None
     seed: int
     notes: tuple[str, ...]
+    unread: tuple[str, ...]
+    """What was left out of the files that `dims` names."""
 
 
 def parse_matrix(value: object, seed: int = 0, folders: Sequence[Path] = (SHIPPED,)) -> Matrix:
@@ -63,7 +65,7 @@ def parse_matrix(value: object, seed: int = 0, folders: Sequence[Path] = (SHIPPE
             fuzz = known_keys(keys["fuzz"], ("count", "seed"), "{count: 600}", unset=True)
             count = integer("count", fuzz.get("count"), 1, MAX_CASES)
             parts.append(Fuzz(count, integer("seed", fuzz.get("seed", seed), 0, MAX_SEED), axes, exclusions))
-    return Matrix(tuple(parts), sample, seed, tuple(resolver.notes))
+    return Matrix(tuple(parts), sample, seed, tuple(resolver.notes), tuple(resolver.unread))
 
 
 def anchored(dims: Any, folder: Path) -> Any:
@@ -88,6 +90,7 @@ def _crossing(keys: Mapping[str, Any]) -> tuple[Axes, tuple[Exclusion, ...]]:
 class _Resolver:
     sets: Mapping[str, Path]
     notes: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
     _named: dict[str, list[Shape]] = field(default_factory=dict)
 
     def shapes(self, dims: object, axes: Axes, inside: tuple[str, ...]) -> list[Shape]:
@@ -128,7 +131,7 @@ class _Resolver:
             raise UserError(
                 f"no file is named {reprlib.repr(name)}, and {unknown('shape set', name, self.sets)}"
             )
-        workload = Workload(read_cases(source, self.notes.append))
+        workload = Workload(read_cases(source, self.unread.append))
         _require_few(len(workload))
         return [parse_shape(line) for line in workload.lines()]
 

@@ -120,3 +120,5 @@ PARSERS: dict[str, Callable[[object], Any]] = {
     "data": parse_distribution,
 }
 """Every field that describes a case, with its reader. A reader accepts what it returns."""
+SPELLED = frozenset({"function", "mode", "dtype", "compute_type", "layout", "fusion"})
+"""The fields that are a word, of which there may be several spellings."""

@@ -6,6 +6,7 @@ import sys
 from sweep.cli.comparison_flags import add_comparison_flags, add_format_flag, comparison_for
 from sweep.cli.exits import Exit
 from sweep.cli.store_flags import add_store_flags, open_store
+from sweep.errors import UserError
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -13,7 +14,8 @@ def _parser() -> argparse.ArgumentParser:
         prog="python -m sweep compare",
         description="Judge NEW against BASE: correctness first, then speed. Each is a run id, a tag (its "
         "newest finished run), either of those with :VERSION, or a cuDNN version.",
-        epilog="exit: 0 no regression; 1 any broke, lost or slower; 2 bad input; 4 nothing could be compared",
+        epilog="exit: 0 no regression; 1 any broke, lost or slower; 2 bad input; 3 a run is unfinished; "
+        "4 nothing could be compared",
     )
     parser.add_argument("base", metavar="BASE")
     parser.add_argument(
@@ -30,6 +32,10 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str]) -> Exit:
     args = _parser().parse_intermixed_args(argv)
+    if setting := next((word for word in (args.base, args.new or "") if word.startswith("results=")), None):
+        raise UserError(
+            f"{setting} is a sweep's setting; this verb takes --results {setting.partition('=')[2]}"
+        )
 
     from sweep.report import comparison_text
     from sweep.report.tables import printable, write_table
@@ -49,4 +55,6 @@ def main(argv: list[str]) -> Exit:
             write_json(comparison, sys.stdout)
         else:
             write_table(comparison.table, args.format, sys.stdout)
+    if not comparison.is_whole:
+        return Exit.UNFINISHED
     return Exit.FINDINGS if comparison.regressed else Exit.OK

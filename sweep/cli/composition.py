@@ -51,6 +51,11 @@ def compose_config(line: CommandLine) -> Composed:
         hydra = tree.pop("hydra")
         if matrix_file:
             tree["matrix"] = load_packed(matrix_file)[0]
+            if "defaults" in tree["matrix"]:
+                raise UserError(
+                    f"{matrix_file.name} extends another matrix, which Hydra does only for one that it finds "
+                    f"by name: keep it in DIR/matrix/, and use --config-dir DIR +matrix={matrix_file.stem}"
+                )
         config = _overlaid(packed(shipped), tree)
         seen = set()
         for override in (o for o in line.overrides if o not in groups):

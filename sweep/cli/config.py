@@ -46,16 +46,17 @@ class Request:
 
     def expand(self) -> Expansion:
         """Call it once: `cases=-` reads standard input."""
-        matrix, notes = self.config["matrix"], list[str]()
+        matrix, notes, unread = self.config["matrix"], list[str](), 0
         if self.config["case"] or self.config["cases"]:
             workload = Workload(self._listed(notes))
+            unread = len(notes)
             notes += merged_note(workload)
             if not matrix:
-                return Expansion(workload, notes)
+                return Expansion(workload, notes, unread)
             matrix = matrix | {"dims": list(islice(workload.lines(), MAX_ENTRIES + 1))}
         with within(f"matrix {self.matrix_name}"):
             expansion = expand(parse_matrix(matrix, self.settings.options.seed, self.folders))
-        return Expansion(expansion.workload, notes + expansion.notes)
+        return Expansion(expansion.workload, notes + expansion.notes, unread + expansion.unread)
 
     def _listed(self, notes: list[str]) -> Iterator[Entry]:
         for line in self.config["case"] or ():

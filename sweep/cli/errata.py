@@ -51,9 +51,13 @@ def main(argv: list[str]) -> Exit:
     is_covered = True
     with open_store(args) as store:
         choice = choose(store.runs(), args.run)
+        if "cpu" in store.read([choice.run.run_id], ["backend"])["backend"].unique().to_pylist():
+            raise UserError(
+                f"the run {choice.run.run_id} is the cpu backend's, whose engines are not cuDNN's"
+            )
         if choice.run.config.get("errata_rules"):
             note("warning: the run had errata of its own, whose plans were not tried: keep those rules too")
-        if choice.run.state not in ("finished", "unknown"):
+        if choice.run.is_unfinished:
             note(f"warning: the run {choice.run.run_id} is {choice.run.state}, so findings may be missing")
         models = _models(store, choice, args.gpu)
         if len(models) > 1 and not args.folder:

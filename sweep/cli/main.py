@@ -83,7 +83,11 @@ def exit_code(argv: list[str]) -> Exit:
         # The reader left (`| head`). Python flushes once more at exit, which must not complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Exit.UNFINISHED
-    except Exception:
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and not (error.name or "sweep").startswith("sweep"):
+            fix = "In a checkout use scripts/sweep, which installs what it needs; else install it with pip"
+            print(f"error: this Python has no {error.name}. {fix}.", file=sys.stderr)
+            return Exit.CANNOT_RUN
         # Left to Python this would be exit 1, which a nightly job reads as a finding in cuDNN.
         traceback.print_exc()
         print("error: this is a fault of cudnn-sweep itself; please report it.", file=sys.stderr)

@@ -30,7 +30,9 @@ def resumed_settings(request: Request, store: Store) -> Settings:
         keys = ("errata_rules",) if key == "errata" else (key,)
         is_same = settings_of(stored | {each: request.config[each] for each in keys}) == own
         if not is_same and not (key == "cudnn" and _versions(info.labels) == request.settings.cudnn):
-            raise refuse(f"{key}={stored.get(key)}, not {request.config[key]}")
+            raise refuse(
+                f"{key}={'null' if stored.get(key) is None else stored[key]}, not {request.config[key]}"
+            )
     if request.given & CASES:
         asked = replace(request, settings=own).expand().workload.lines()
         if any(ours != theirs for ours, theirs in zip_longest(asked, load_cases(store.volume, info.run_id))):

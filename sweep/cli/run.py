@@ -79,7 +79,7 @@ def _begin(request: Request, store: Store) -> tuple[RunWriter, Settings]:
         run_id=settings.run_id,
         tag=settings.tag,
         matrix=request.matrix_name,
-        config=request.config | {"backend": settings.backend},
+        config=request.config | {"backend": settings.backend, "unread": expansion.unread},
         case_lines=workload.lines(),
         cases_expected=len(workload),
     )
@@ -136,7 +136,7 @@ def _sweep(
         if scheduler.began_at and (done := scheduler.done - info.cases_done):
             seconds = time.monotonic() - scheduler.began_at
             display.note(
-                f"{done:,} cases in {seconds:.2f} s once workers were up ({seconds / done:.4f} s each)"
+                f"{count(done, 'case')} in {seconds:.2f} s once workers were up ({seconds / done:.4f} s each)"
             )
     return finished
 
@@ -207,6 +207,7 @@ def _summary(writer: RunWriter, settings: Settings, tally: Tally, seconds: float
         cases_expected=info.cases_expected or 0,
         seconds=seconds,
         finished=finished,
+        unread=info.unread,
     )
     sick = [f"\n  {line}" for line in devices_set_aside(writer.environment)]
     return summary + ("\n\nSet aside:" + "".join(sick) if sick else "")

@@ -55,9 +55,11 @@ def _answer(comparison: Comparison) -> str:
     seen = comparison.counts()
     if worse := counts({verdict: seen[verdict] for verdict in REGRESSIONS}):
         return f"Regressions: {worse}."
-    still_open = (Verdict.STILL_FAILING, Verdict.ACCEPTED, Verdict.UNCLEAR, Verdict.MISSING)
+    still_open = (Verdict.STILL_FAILING, Verdict.ACCEPTED, Verdict.UNCLEAR)
+    missing = seen.pop(Verdict.MISSING, 0)
     rest = counts({verdict: seen[verdict] for verdict in still_open})
-    return f"No regression in {count(seen.total(), 'comparison')}{f' ({rest})' if rest else ''}."
+    answer = f"No regression in {count(seen.total(), 'comparison')}{f' ({rest})' if rest else ''}"
+    return f"{answer}; {missing:,} more are missing." if missing else f"{answer}."
 
 
 def _counts(comparison: Comparison) -> Iterator[str]:

@@ -46,6 +46,7 @@ class Report:
     gaps: tuple[str, ...] = ()
     """Why rows may be absent: an unfinished run, a damaged file."""
     notes: tuple[str, ...] = ()
+    unread: int = 0
 
     @cached_property
     def entries(self) -> pa.Table:
@@ -107,7 +108,9 @@ class Report:
 
     @property
     def not_covered(self) -> list[str]:
-        return list(not_covered(self._distinct("backend"), self._distinct("plans"), self._statuses))
+        return list(
+            not_covered(self._distinct("backend"), self._distinct("plans"), self._statuses, self.unread)
+        )
 
     @cached_property
     def sides(self) -> listings.Listing:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from sweep.report.wording import one_line
+from sweep.report.wording import count, one_line
 from sweep.rows.status import Status
 
 _UNTRIED_PLANS = {
@@ -20,10 +20,12 @@ _NOT_RUN_REASONS = {
 
 
 def not_covered(
-    backends: Collection[str], plans: Collection[str], statuses: Mapping[str, int]
+    backends: Collection[str], plans: Collection[str], statuses: Mapping[str, int], unread: int
 ) -> Iterator[str]:
     if "cpu" in backends:
         yield "cuDNN: these rows are the cpu backend's, and say nothing about it"
+    if unread:
+        yield f"{count(unread, 'record')} of the imported files could not be read whole: `list` names them"
     for selection in plans:
         yield _UNTRIED_PLANS.get(selection, f"only the plans named: {one_line(selection, 200)}")
     for status, reason in _NOT_RUN_REASONS.items():

@@ -13,7 +13,7 @@ from sweep.errors import CannotRun
 from sweep.report.content import COLUMNS, Report
 from sweep.report.listings import SIDE_COLUMNS
 from sweep.store.listing import run_folder
-from sweep.store.manifest import FINISHED, UNKNOWN, RunInfo
+from sweep.store.manifest import RunInfo
 from sweep.store.store import Store
 
 HISTORY_POINTS = 2_000_000
@@ -39,7 +39,8 @@ def report_on(
     if history_runs:
         run_ids = _with_earlier(runs, own, history_runs)
         history = _history(store, run_ids, rows, comparison.effect if comparison else EFFECT)
-    return Report(rows, comparison, base_rows, history, store.location, tuple(gaps), tuple(notes))
+    unread = sum(run.unread for run in own if run.run_id == new[0].run_id)
+    return Report(rows, comparison, base_rows, history, store.location, tuple(gaps), tuple(notes), unread)
 
 
 def _rows(store: Store, sides: Sequence[Side], columns: Sequence[str]) -> pa.Table:
@@ -55,7 +56,7 @@ def _unfinished(runs: Sequence[RunInfo]) -> list[str]:
         + (f" of {run.cases_expected:,}" if run.cases_expected else "")
         + " cases done."
         for run in runs
-        if run.state not in (FINISHED, UNKNOWN)
+        if run.is_unfinished
     ]
 
 

@@ -69,6 +69,7 @@ def closing_summary(
     cases_expected: int,
     seconds: float,
     finished: bool,
+    unread: int = 0,
 ) -> str:
     cases = count(cases_done, "case") if finished else f"{cases_done:,} of {count(cases_expected, 'case')}"
     state = "finished" if finished else "is unfinished"
@@ -76,7 +77,7 @@ def closing_summary(
     sections = {
         head: _by_version(tally, labels),
         _answer(tally): _findings(tally, run_id, results),
-        "Not covered:": _not_covered(tally, plans, 0 if finished else cases_expected - cases_done),
+        "Not covered:": _not_covered(tally, plans, 0 if finished else cases_expected - cases_done, unread),
         "Next:": _next(tally, run_id, results, labels, finished),
     }
     return "\n\n".join(
@@ -117,10 +118,10 @@ def _findings(tally: Tally, run_id: str, results: Results) -> Iterator[str]:
         yield f"and {rows:,} more in {count(len(rest), 'group')}, which the report lists"
 
 
-def _not_covered(tally: Tally, plans: str, cases_left: int) -> Iterator[str]:
+def _not_covered(tally: Tally, plans: str, cases_left: int, unread: int) -> Iterator[str]:
     if cases_left > 0:
         yield f"{count(cases_left, 'case')} not yet run"
-    yield from not_covered(tally.backends, [plans], sum(tally.statuses.values(), Counter[str]()))
+    yield from not_covered(tally.backends, [plans], sum(tally.statuses.values(), Counter[str]()), unread)
 
 
 def _next(

@@ -32,6 +32,16 @@ class RunInfo:
     config: dict[str, Any]
     sweep_version: str | None
 
+    @property
+    def is_unfinished(self) -> bool:
+        """A run that has lost its manifest may well be finished."""
+        return self.state not in (FINISHED, UNKNOWN)
+
+    @property
+    def unread(self) -> int:
+        """Records and columns of imported files that gave no case."""
+        return number if isinstance(number := self.config.get("unread"), int) else 0
+
 
 @dataclass(frozen=True)
 class Manifest:

@@ -98,3 +98,21 @@ def test_bad_input_exits_2(compare, words):
 def test_an_effect_that_is_no_fraction_is_refused(compare, effect):
     with pytest.raises(SystemExit, match="2"):
         compare("monday", "--effect", effect)
+
+
+def test_an_unfinished_run_is_no_clean_bill(tmp_path, capsys):
+    write_run(tmp_path, "whole", [made_row(case) for case in range(5)])
+    write_run(tmp_path, "cut", [made_row(0)], finished=False)
+    assert exit_code(["compare", "whole", "cut", "--results", str(tmp_path)]) == 3
+    assert "No regression in 1 comparison; 4 more are missing." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("line", "code"), [("dtype=half", 0), ("status=wrng", 2), ("dtype=fp17", 2)])
+def test_an_acceptance_takes_any_spelling_and_no_slip(compare, tmp_path, line, code):
+    (file := tmp_path / "accepted.txt").write_text(line)
+    assert compare(OLD, NEW, "--accept", str(file))[0] == code
+
+
+def test_a_sweeps_setting_in_place_of_a_flag_is_pointed_out(compare):
+    code, _, error = compare("monday", "results=elsewhere")
+    assert code == 2 and "--results elsewhere" in error

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from sweep.cases.readers.errata import read_errata
 from sweep.cases.text import parse_entry
+from sweep.cli.main import exit_code
 from sweep.cluster.bench import Bench
 from sweep.measure.options import Options
 from sweep.measure.task import Task
@@ -83,3 +84,9 @@ def test_findings_that_no_rule_can_block_are_told(tmp_path, capsys):
     )
     code, out, err = run(capsys, "errata", "night", "--results", tmp_path)
     assert (code, json.loads(out)["rules"], err.count("Not blocked: 1 finding")) == (1, [], 3)
+
+
+def test_the_cpu_backends_findings_make_no_rules_for_cudnn(tmp_path, capsys):
+    write_run(tmp_path, "laptop", [made_row(0, status="wrong", backend="cpu")])
+    assert exit_code(["errata", "laptop", "--results", str(tmp_path)]) == 2
+    assert "cpu backend" in capsys.readouterr().err

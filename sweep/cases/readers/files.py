@@ -1,9 +1,11 @@
 """Read the cases of a file, whatever its formats."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TextIO
 
+from sweep.cases.conf_folder import SUFFIXES
 from sweep.cases.entry import Entry
 from sweep.cases.readers.benchdnn import BenchdnnReader
 from sweep.cases.readers.cudnn_log import CudnnLogReader
@@ -18,6 +20,7 @@ from sweep.cases.readers.xla import XlaReader
 from sweep.errors import UserError
 
 MAX_LINE = 2**25
+_MATRIX_KEY = re.compile(r"(?:dims|fuzz)\s*:", re.IGNORECASE)
 FORMATS: dict[type[Reader], str] = {
     CudnnLogReader: "cuDNN API logs (CUDNN_LOGLEVEL_DBG=3)",
     XlaReader: "XLA HLO lines that call __cudnn$conv...",
@@ -36,7 +39,7 @@ def read_cases(source: str, report: Callable[[str], None]) -> Iterator[Entry]:
     name = "standard input" if source == STDIN else source
     any_case, first_problem = False, ""
     with open_text(source) as text:
-        for item in _scan(text):
+        for item in _scan(text, is_yaml=source.lower().endswith(SUFFIXES)):
             if isinstance(item, Entry):
                 any_case = True
                 yield item
@@ -52,7 +55,7 @@ def read_cases(source: str, report: Callable[[str], None]) -> Iterator[Entry]:
         )
 
 
-def _scan(text: TextIO) -> Iterator[Entry | Problem]:
+def _scan(text: TextIO, is_yaml: bool) -> Iterator[Entry | Problem]:
     readers = [reader() for reader in FORMATS]
     feeds = [reader.feed for reader in readers]
     next_line = partial(text.readline, MAX_LINE)
@@ -65,6 +68,8 @@ def _scan(text: TextIO) -> Iterator[Entry | Problem]:
                     line = next_line()
             elif not line.isspace():
                 line = line.lstrip("\ufeff")  # files that were joined keep their byte order marks
+                if is_yaml and _MATRIX_KEY.match(line):
+                    raise UserError("this YAML file is a matrix: run it with matrix=FILE")
                 for feed in feeds:
                     if (found := feed(number, line)) is not None:
                         yield from found

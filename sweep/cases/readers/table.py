@@ -14,6 +14,11 @@ _DELIMITERS = ",;\t|"
 _MAY_BE_HEADER = re.compile(r"filter|case.?spec|\bk\b", re.IGNORECASE)
 _JSON = re.compile(r'\s*[\[{]\s*(?:[{"]|$)')
 _TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|average|mean):?", re.IGNORECASE)
+_MAY_MEAN = {
+    **{name: ["function"] for name in ("direction", "dir", "op", "operation", "pass")},
+    **{name: ["layout"] for name in ("format", "memory_format", "data_format")},
+    "precision": ["dtype"],
+}
 _MAX_HEADER = 10_000
 _MAX_ROW_LINES = 20
 
@@ -104,7 +109,10 @@ class TableReader(Reader):
 
 def _misspelt(number: int, names: list[str]) -> Found:
     """Columns for names and notes are ordinary, but a typing slip would change every case unnoticed."""
-    guesses = ((name, difflib.get_close_matches(name.lower(), KEYS, n=1, cutoff=0.75)) for name in names)
+    guesses = (
+        (name, _MAY_MEAN.get(name.lower()) or difflib.get_close_matches(name.lower(), KEYS, n=1, cutoff=0.75))
+        for name in names
+    )
     return [
         Problem(number, f"the column {name!r} is ignored. Did you mean {k[0]}?") for name, k in guesses if k
     ]
