@@ -107,7 +107,9 @@ def test_an_unfinished_run_is_no_clean_bill(tmp_path, capsys):
     assert "No regression in 1 comparison; 4 more are missing." in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("line", "code"), [("dtype=half", 0), ("status=wrng", 2), ("dtype=fp17", 2)])
+@pytest.mark.parametrize(
+    ("line", "code"), [("dtype=half\ndtype=float32", 0), ("status=wrng", 2), ("dtype=fp17", 2)]
+)
 def test_an_acceptance_takes_any_spelling_and_no_slip(compare, tmp_path, line, code):
     (file := tmp_path / "accepted.txt").write_text(line)
     assert compare(OLD, NEW, "--accept", str(file))[0] == code
