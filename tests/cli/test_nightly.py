@@ -16,7 +16,8 @@ def test_a_preempted_night_resumes_and_the_next_exits_by_what_got_worse(scene, h
     settings = [word for word in scene.rigged(3) if not word.startswith(("+matrix", "run_id"))]
     (scene.folder / "conf/matrix").mkdir(parents=True)
     (scene.folder / "mine.yaml").rename(scene.folder / "conf/matrix/mine.yaml")
-    settings += ["--config-dir", "conf", "--effect=99%", "workers=1"]
+    # One round is never called `slower`, so this machine's load cannot decide a night.
+    settings += ["--config-dir", "conf", "--effect=99%", "num_test=1", "workers=1"]
     suites = ["--suite=mine:engines", "--suite=mine"]
 
     def night(name, *suites):

@@ -57,7 +57,7 @@ class Faulty:
             if self.engine == STRAY:
                 raw_bytes(addresses["workspace"] + self.workspace_bytes, 1)[0] = 0
             if self.engine == SLOW:
-                time.sleep(0.02 if is_new else 0.004)
+                time.sleep(0.08 if is_new else 0.02)
             if self.engine == VARYING and not np.array_equal(values, values.round()):
                 values *= 1 + np.random.default_rng().integers(-1, 2, values.shape) * np.float32(2**-23)
             if self.engine == HANG and case.input[0] == 1:
