@@ -12,6 +12,7 @@ cudnn: null           # wheel, system, latest, a release or a folder; or a list 
 api: graph            # graph, legacy, or both
 plans: default        # default, heuristic, engines, knobs, or plan names
 knob_samples: 8       # knob choices of each engine under plans=knobs
+deterministic: false  # the default plan is the one that a framework in deterministic mode runs
 errata: null          # a cudnn-frontend errata file; else $CUDNN_ERRATA_JSON_FILE
 max_workspace: 8GiB
 seed: 0

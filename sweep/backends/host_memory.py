@@ -1,11 +1,11 @@
-"""Tensors at raw host addresses, as NumPy arrays. NumPy has no bf16, so elements are held as their bits."""
+"""Tensors at raw host addresses, as NumPy arrays. NumPy lacks bf16 and fp8, so elements are bits."""
 
 import ctypes
 from typing import Any
 
 import numpy as np
 
-from sweep.cases.dtypes import DTYPES
+from sweep.cases.dtypes import DTYPES, NumberType
 from sweep.cases.tensor import Tensor
 
 Array = Any
@@ -33,6 +33,15 @@ def store_values(address: int, tensor: Tensor, values: Array) -> None:
 
 
 def to_values(bits: Array, dtype: str) -> Array:
+    if DTYPES[dtype].is_integer:
+        return bits.view(f"i{bits.itemsize}").astype(np.float64)
+    if dtype == "fp8_e5m2":  # the upper half of an fp16
+        return to_values(bits.astype(np.uint16) << 8, "fp16")
+    if dtype == "fp8_e4m3":  # an fp16 that lacks its highest exponent bit; all ones is the only NaN
+        wide = bits.astype(np.uint16)
+        return np.where(
+            wide & 127 == 127, np.nan, 256 * to_values(wide >> 7 << 15 | (wide & 127) << 7, "fp16")
+        )
     with np.errstate(invalid="ignore"):
         if dtype == "bf16":
             return (bits.astype(np.uint32) << 16).view(np.float32).astype(np.float64)
@@ -40,7 +49,9 @@ def to_values(bits: Array, dtype: str) -> Array:
 
 
 def to_bits(values: Array, dtype: str) -> Array:
-    """Round to nearest. The 16-bit types are reached through fp32, as they are on the GPU."""
+    """Round to nearest, ties to even. The 16-bit types are reached through fp32, as they are on the GPU."""
+    if DTYPES[dtype].saturates:
+        return _saturated_bits(values.astype(np.float64), DTYPES[dtype])
     if dtype == "fp64":
         return values.astype(np.float64).view(np.uint64)
     with np.errstate(over="ignore"):
@@ -51,3 +62,13 @@ def to_bits(values: Array, dtype: str) -> Array:
     if dtype == "fp32":
         return bits
     return np.where(np.isnan(single), 0x7FFF, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
+
+
+def _saturated_bits(values: Array, number: NumberType) -> Array:
+    inside = np.clip(np.nan_to_num(values), number.lowest, number.largest)
+    if number.is_integer:
+        return np.rint(inside).astype(f"i{number.size}").view(f"u{number.size}")
+    _, octave = np.frexp(np.maximum(np.abs(inside) / number.smallest_normal, 1))
+    steps = np.rint(np.ldexp(np.abs(inside) / number.smallest_normal, number.precision - octave))
+    magnitude = np.where(np.isnan(values), 127, ((octave - 1) << number.precision - 1) + steps)
+    return (magnitude + 128 * np.signbit(inside)).astype(np.uint8)

@@ -59,8 +59,13 @@ class Case(ABC):
         return 1
 
     @property
+    def priors(self) -> Mapping[str, str]:
+        """For an output that a plan adds to, the input that has the values which it holds before."""
+        return {}
+
+    @property
     def unfused(self) -> "Case | None":
-        """The first step alone, if this case fuses several."""
+        """The first step alone, if this case fuses several that could also run one by one."""
         return None
 
     def objection_to(self, notes: tuple[str, ...]) -> str | None:

@@ -22,7 +22,7 @@ class Tensor:
     dims: Dims
     strides: Dims
     dtype: str = "byte"
-    """`byte` is for a workspace, whose content is not checked, and `int32` for lengths and offsets."""
+    """`byte` is for a workspace, whose content is not checked."""
     alignment: int = FULL_ALIGNMENT
     """Below the full alignment, the address is a multiple of this and of nothing greater."""
 
@@ -36,7 +36,7 @@ class Tensor:
 
     @property
     def element_size(self) -> int:
-        return {"byte": 1, "int32": 4}.get(self.dtype) or DTYPES[self.dtype].size
+        return 1 if self.dtype == "byte" else DTYPES[self.dtype].size
 
     def byte_offset(self, index: Dims) -> int:
         return self.element_size * sum(i * stride for i, stride in zip(index, self.strides, strict=True))

@@ -1,5 +1,6 @@
 """Values of a case's fields as people write them (`FP16`, `NHWC`, `3x3`), read into one spelling."""
 
+import math
 import re
 import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -78,6 +79,16 @@ def integers(key: str, value: object, low: int = 0, high: int = MAX_EXTENT) -> D
         value = re.split(r"\s*[xX×,;]\s*|\s+", value.strip().strip("[]()").strip())
     items = value if isinstance(value, list | tuple) else [value]
     return tuple(integer(key, item, low, high) for item in items)
+
+
+def real(key: str, value: object, largest: float) -> float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(str(value))
+    except ValueError:
+        number = math.nan
+    if not abs(number) <= largest:
+        raise UserError(f"{key} takes a number from {-largest:g} to {largest:g}, not {reprlib.repr(value)}")
+    return number + 0.0  # Turns -0.0 into 0.0, so that equal values have one text form.
 
 
 def parse_alignment(value: object) -> int:

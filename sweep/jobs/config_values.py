@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any, TypeVar
 
 from sweep.cases.plan import APIS, PlanName, parse_plan
-from sweep.cases.values import as_list, integer, unknown
+from sweep.cases.values import as_list, flag, integer, unknown
 from sweep.cluster.settings import Settings
 from sweep.errors import UserError, within
 from sweep.matrix.matrix import MAX_SEED
@@ -41,6 +41,7 @@ def settings_of(config: Mapping[str, Any]) -> Settings:
         seed=read("seed", lambda key, value: integer(key, value, 0, MAX_SEED), default=Options.seed),
         plans=read("plans", _plans, default=Options.plans),
         knob_samples=read("knob_samples", _count, default=Options.knob_samples),
+        deterministic=read("deterministic", lambda key, value: flag(key)(value), default=False),
         errata=tuple(map(_rule, config.get("errata_rules") or ())),
         max_workspace=read("max_workspace", _bytes),
         timeout_s=read("timeout_s", _duration, default=Options.timeout_s),

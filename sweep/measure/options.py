@@ -25,6 +25,8 @@ class Options:
     """One of `SELECTIONS`, or plans by name."""
     knob_samples: int = 8
     """Knob choices to run of each engine under `plans=knobs`."""
+    deterministic: bool = False
+    """Whether the default plan is that of a framework in deterministic mode."""
     errata: tuple[PlanBlocker, ...] = ()
     max_workspace: int | None = 8 << 30
     """In bytes."""
@@ -34,6 +36,11 @@ class Options:
     warm_up: int | None = None
     num_test: int | None = None
     num_in_step: int | None = None
+
+    @property
+    def shunned_notes(self) -> frozenset[str]:
+        """Frameworks pass over a plan that has one of these."""
+        return frozenset({"down_convert_inputs", *["nondeterministic"] * self.deterministic})
 
     @property
     def plans_text(self) -> str:

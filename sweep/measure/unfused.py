@@ -5,6 +5,7 @@ from dataclasses import replace
 from sweep.backends.protocol import Declined
 from sweep.measure.checks.check_data import CheckData, workspace_for
 from sweep.measure.checks.judging import judged, judged_repeats
+from sweep.measure.checks.passes import STEPWISE
 from sweep.measure.context import DeviceContext
 from sweep.measure.plan_runner import failure
 from sweep.measure.plans.builder import Builder
@@ -34,7 +35,7 @@ def with_unfused_run(
 def _run(context: DeviceContext, task: Task, fused: Builder, data: list[CheckData]) -> Outcome:
     """The first step's default plan, and a call for each further step.
 
-    Only the first pass is compared: on real values each step rounds, which the fused bounds do not allow.
+    Only the first pass is compared: on real values the roundings of the steps would hide most faults.
     """
     outcome, unfused = Outcome(None, Status.PASSED), task.entry.case.unfused
     assert unfused
@@ -44,7 +45,8 @@ def _run(context: DeviceContext, task: Task, fused: Builder, data: list[CheckDat
             if alone := plain.build(plan.name).executable:
                 outcome, steps = Outcome(plan, Status.PASSED), fused.problem.with_separate_steps(alone)
                 workspace = workspace_for(steps, context.memory)
-                outcome = judged(outcome, data[0].check(steps, workspace, plan.notes), data[0], is_last=False)
+                seen = data[0].check(steps, workspace, (*plan.notes, STEPWISE))
+                outcome = judged(outcome, seen, data[0], is_last=False)
                 if outcome.is_finding:
                     return outcome
                 stopwatch = Stopwatch(context, data[-1], steps, workspace, notes=())

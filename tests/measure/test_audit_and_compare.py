@@ -9,9 +9,11 @@ from sweep.cases.tensor import Tensor
 from sweep.measure.devices.device import Tolerance
 from sweep.measure.devices.memory import Memory
 from sweep.ops.attention.checks.passes import AttentionPass
-from sweep.ops.conv.checks.passes import ConvPass, source_of
+from sweep.ops.conv.checks.data import Kind
+from sweep.ops.conv.checks.passes import ConvPass
 from sweep.ops.one_line import parse_case
 from sweep.ops.registry import make_case
+from tests.ops.conv.drawn import source_of
 
 CASE = make_case(input="2x3x40x5", filter="3x3x1x1", packing="padded_rows")
 
@@ -57,7 +59,7 @@ def test_a_workspace_may_be_written_only_inside(device, size, offset, stray):
 
 def compared(device, got, wanted):
     case = make_case(input=[1, 1, len(got)], filter="1x1x1", dtype="fp16")
-    [piece] = ConvPass(case, 0, exact=False).pieces("y", 2**20)
+    [piece] = ConvPass(case, 0, Kind.REAL).pieces("y", 2**20)
     memory = Memory(device)
     result, expected = memory.take(2 * len(got)), memory.take(8 * len(got))
     put(device, result, struct.pack(f"{len(got)}e", *got))

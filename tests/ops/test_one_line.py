@@ -9,7 +9,7 @@ from sweep.matrix.expansion import expand
 from sweep.matrix.matrix import parse_matrix
 from sweep.matrix.matrix_text import matrix_text
 from sweep.matrix.yaml_file import parse_yaml
-from sweep.ops.conv.fusion import FUSIONS
+from sweep.ops.conv.fusion import PLAIN_FUSIONS
 from sweep.ops.conv.fuzz import draw_fields
 from sweep.ops.one_line import format_entry, parse_entry, spec_of_line
 from sweep.ops.registry import make_case
@@ -28,7 +28,7 @@ def entries(count):
             "packing": rng.choice(["packed", "padded_rows", "channel_slice"]),
             "compute_type": rng.choice(["fp16", "fp32", "fp64"]),
         }
-        fields["fusion"] = rng.choice(FUSIONS) if fields["function"] == "fwd" else "none"
+        fields["fusion"] = rng.choice(PLAIN_FUSIONS) if fields["function"] == "fwd" else "none"
         yield Entry(make_case(**fields), frozenset(rng.choice(PINS)), rng.choice([None, 1, 2**40]))
 
 

@@ -7,7 +7,13 @@ class DataType(IntEnum):
     FLOAT = 0
     DOUBLE = 1
     HALF = 2
+    INT8 = 3
+    INT32 = 4
+    INT8x4 = 5
+    INT8x32 = 8
     BFLOAT16 = 9
+    FP8_E4M3 = 12
+    FP8_E5M2 = 13
 
 
 class Math(IntEnum):
@@ -19,6 +25,7 @@ class Math(IntEnum):
 class Format(IntEnum):
     NCHW = 0
     NHWC = 1
+    NCHW_VECT_C = 2
 
 
 class Mode(IntEnum):
@@ -27,8 +34,17 @@ class Mode(IntEnum):
 
 
 class Activation(IntEnum):
+    SIGMOID = 0
     RELU = 1
+    TANH = 2
+    CLIPPED_RELU = 3
     IDENTITY = 5
+    SWISH = 6
+
+
+class OpTensor(IntEnum):
+    MUL = 1
+    MAX = 3
 
 
 class NanPropagation(IntEnum):
@@ -37,7 +53,12 @@ class NanPropagation(IntEnum):
 
 class Pointwise(IntEnum):
     ADD = 0
+    MUL = 1
     RELU_FWD = 100
+    TANH_FWD = 101
+    SIGMOID_FWD = 102
+    GELU_FWD = 104
+    SWISH_FWD = 106
 
 
 class Heuristic(IntEnum):
@@ -83,6 +104,8 @@ class Type(IntEnum):
 class Attr(IntEnum):
     POINTWISE_MODE = 0
     POINTWISE_MATH_PREC = 1
+    POINTWISE_RELU_UPPER_CLIP = 4
+    POINTWISE_RELU_LOWER_CLIP_SLOPE = 5
     CONVOLUTION_COMP_TYPE = 100
     CONVOLUTION_CONV_MODE = 101
     CONVOLUTION_DILATIONS = 102
@@ -122,6 +145,8 @@ class Attr(IntEnum):
     OPERATION_POINTWISE_XDESC = 751
     OPERATION_POINTWISE_BDESC = 752
     OPERATION_POINTWISE_YDESC = 753
+    OPERATION_POINTWISE_ALPHA1 = 754
+    OPERATION_POINTWISE_ALPHA2 = 755
     OPERATIONGRAPH_HANDLE = 800
     OPERATIONGRAPH_OPS = 801
     OPERATIONGRAPH_ENGINE_GLOBAL_COUNT = 802
@@ -129,6 +154,8 @@ class Attr(IntEnum):
     TENSOR_DATA_TYPE = 901
     TENSOR_DIMENSIONS = 902
     TENSOR_STRIDES = 903
+    TENSOR_VECTOR_COUNT = 904
+    TENSOR_VECTORIZED_DIMENSION = 905
     TENSOR_UNIQUE_ID = 906
     TENSOR_IS_VIRTUAL = 907
     VARIANT_PACK_UNIQUE_IDS = 1000
@@ -151,6 +178,7 @@ PREFIXES: dict[type[IntEnum], str] = {
     Format: "CUDNN_TENSOR_",
     Mode: "CUDNN_",
     Activation: "CUDNN_ACTIVATION_",
+    OpTensor: "CUDNN_OP_TENSOR_",
     NanPropagation: "CUDNN_",
     Pointwise: "CUDNN_POINTWISE_",
     Heuristic: "CUDNN_HEUR_MODE_",
@@ -164,6 +192,10 @@ DATA_TYPES = {
     "bf16": DataType.BFLOAT16,
     "fp32": DataType.FLOAT,
     "fp64": DataType.DOUBLE,
+    "int8": DataType.INT8,
+    "int32": DataType.INT32,
+    "fp8_e4m3": DataType.FP8_E4M3,
+    "fp8_e5m2": DataType.FP8_E5M2,
 }
 MODES = {"convolution": Mode.CONVOLUTION, "cross_correlation": Mode.CROSS_CORRELATION}
 

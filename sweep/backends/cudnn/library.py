@@ -31,7 +31,7 @@ _P, _INTS = c_void_p, POINTER(c_int)
 _ALGORITHMS = (*[_P] * 5, c_int, _INTS, POINTER(AlgoPerf))
 _WORKSPACE = (*[_P] * 5, c_int, POINTER(c_size_t))
 _CONVOLVE = (*[_P] * 7, c_int, _P, c_size_t, _P, _P, _P)
-_LEGACY_KINDS = ("Tensor", "Filter", "Convolution", "Activation")
+_LEGACY_KINDS = ("Tensor", "Filter", "Convolution", "Activation", "OpTensor")
 _PASSES = ("Forward", "BackwardData", "BackwardFilter")
 
 SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -46,6 +46,10 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     **{f"cudnnCreate{kind}Descriptor": (POINTER(_P),) for kind in _LEGACY_KINDS},
     **{f"cudnnDestroy{kind}Descriptor": (_P,) for kind in _LEGACY_KINDS},
     "cudnnSetTensorNdDescriptor": (_P, c_int, c_int, _INTS, _INTS),
+    "cudnnSetTensorNdDescriptorEx": (_P, c_int, c_int, c_int, _INTS),
+    "cudnnSetOpTensorDescriptor": (_P, c_int, c_int, c_int),
+    "cudnnOpTensor": (_P,) * 11,
+    "cudnnSetActivationDescriptorSwishBeta": (_P, c_double),
     "cudnnSetFilterNdDescriptor": (_P, c_int, c_int, c_int, _INTS),
     "cudnnSetConvolutionNdDescriptor": (_P, c_int, _INTS, _INTS, _INTS, c_int, c_int),
     "cudnnSetConvolutionGroupCount": (_P, c_int),

@@ -120,7 +120,7 @@ def _stored(args: argparse.Namespace, verb: str) -> Target:
     config, stored = choice.run.config, sighting_of(row)
     kept = {key: config.get(key) for key in ("timeout_s", "plan_budget_s", "max_workspace")}
     if stored.outcome.plan is None:  # Which plans are looked at may be what went wrong.
-        kept |= {key: config.get(key) for key in ("plans", "knob_samples", "errata_rules")}
+        kept |= {key: config.get(key) for key in ("plans", "knob_samples", "deterministic", "errata_rules")}
     backend = config.get("backend") or row["backend"]
     library = _library(choice.run, row, backend) if args.backend in (None, backend) else None
     kept |= {"backend": backend, "cudnn": library, "seed": row["seed"]}

@@ -15,6 +15,7 @@ from sweep.cases.tensor import Tensor
 from sweep.measure.checks.passes import Pass
 from sweep.measure.devices.device import POISON, Audit, Buffer, Device, Errors, Pending, Piece, Tolerance
 from sweep.measure.devices.memory import Memory
+from sweep.measure.devices.sources import generate
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class CheckData:
         self, device: Device, memory: Memory, case: Case, rules: Pass, outputs: dict[str, Buffer]
     ) -> None:
         self.rules, self.outputs, self._device = rules, outputs, device
+        self.priors = case.priors
         self.inputs = {role: memory.buffer(case.tensors[role]) for role in (*rules.sources, *rules.integers)}
         self._pieces = {role: rules.pieces(role, device.piece_elements) for role in outputs}
         self._expected = {role: memory.take(self._pieces[role][0].expected_bytes) for role in outputs}
@@ -119,12 +121,22 @@ class CheckData:
         for role, pieces in self._pieces.items():
             self._hold(role, pieces[0])
 
+    def reset(self, buffers: dict[str, Buffer]) -> None:
+        """Give the outputs and the workspace among these buffers what they hold before a launch."""
+        for role in (*self.outputs, "workspace"):
+            buffer = buffers[role]
+            if role in self.priors:
+                self._device.copy(buffer.start, self.inputs[self.priors[role]].start, buffer.total_bytes)
+            elif role in self.rules.blanks:
+                self._device.write(buffer, self.rules.blanks[role])
+            else:
+                self._device.poison(buffer.start, buffer.total_bytes)
+
     def check(self, executable: Executable, workspace: Buffer, notes: tuple[str, ...]) -> Observation:
         """Launch a plan once, and hold each output to the tolerance that these notes are due."""
         device = self._device
         self.prepare()
-        for buffer in (*self.outputs.values(), workspace):
-            device.poison(buffer.start, buffer.total_bytes)
+        self.reset(self.buffers(workspace))
         launch = executable.bind(addresses_of(self.buffers(workspace)), device.stream)
         start = time.perf_counter()
         launch()
@@ -193,8 +205,11 @@ class CheckData:
         raw = self._device.read(result.address + result.tensor.byte_offset(index), size)
         [wanted] = np.frombuffer(self._device.read(self._expected[role] + 8 * errors.first, 8))
         [got] = to_values(np.frombuffer(raw, f"u{size}"), result.tensor.dtype)
-        found = "unwritten" if raw == bytes([POISON] * size) else f"{got:.9g}"
-        return f"{list(index)} is {found}, not {wanted:.9g}"
+        if role in self.rules.blanks:
+            is_unwritten = got == generate(self.rules.blanks[role], 1)[0]
+        else:
+            is_unwritten = np.isnan(got) and raw == bytes([POISON] * size)
+        return f"{list(index)} is {'unwritten' if is_unwritten else f'{got:.9g}'}, not {wanted:.9g}"
 
     def download(self, role: str) -> list[Array] | None:
         """An output of the last launch, its reference and any variances, unless they are too large."""

@@ -8,6 +8,9 @@ from types import MappingProxyType
 from sweep.measure.devices.device import Piece, Preparation, Tolerance
 from sweep.measure.devices.sources import Source
 
+STEPWISE = "stepwise"
+"""Our own note, for a fused case that runs as separate calls and so rounds after each."""
+
 
 @dataclass(frozen=True)
 class Allowance:
@@ -25,6 +28,8 @@ class Pass(ABC):
     """The data of each input."""
     integers: Mapping[str, Sequence[int]] = MappingProxyType({})
     """The inputs of type `int32`, which have no source."""
+    blanks: Mapping[str, Source] = MappingProxyType({})
+    """What an output holds before a launch, where poison could pass for a result: one value for all."""
     is_hostile = False
     """Whether it is data of extreme values. A plan that fails on it is also checked on the last pass."""
     preparation: Preparation | None = None

@@ -110,7 +110,7 @@ class HostDevice:
         wanted = values_at(expected, piece.expected).transpose(order).ravel()
         rounding = tolerance.relative * np.abs(wanted)
         bound = rounding + tolerance.absolute
-        may_overflow = np.abs(wanted) + bound > DTYPES[piece.box.dtype].largest
+        may_overflow = np.abs(wanted) + bound > DTYPES[piece.box.dtype].overflows_at
         overflowed = may_overflow & (got == np.copysign(np.inf, wanted))
         with np.errstate(all="ignore"):
             error = np.where(overflowed, 0.0, np.where(np.isnan(got), np.inf, np.abs(got - wanted)))

@@ -25,6 +25,8 @@ class SourceKind(IntEnum):
     BERNOULLI = 3
     SIGNS = 4
     """-1, 0 or 1."""
+    WHOLE = 5
+    """`UNIFORM`, rounded down."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Source:
     offset: float
     scale: float
     """For `BERNOULLI` and `SIGNS`: how many of 2^53 draws are not zero."""
+    factor: float = 1.0
+    """Multiplies every value."""
 
 
 def source_key(*names: object) -> int:
@@ -42,6 +46,10 @@ def source_key(*names: object) -> int:
 
 def sign_source(key: int, density: float) -> Source:
     return Source(key, SourceKind.SIGNS, 0.0, density * 2**53)
+
+
+def whole_source(key: int, lowest: int, highest: int) -> Source:
+    return Source(key, SourceKind.WHOLE, float(lowest), (highest - lowest + 1) * 2.0**-53)
 
 
 def real_source(key: int, distribution: Distribution) -> Source:
@@ -77,10 +85,11 @@ def generate(source: Source, count: int) -> Array:
         draw = (table[cell] << 32) + (table[cell + 1] - table[cell]) * (random & 0xFFFFFFFF).astype(np.int64)
     else:
         draw = random >> 11
-    if source.kind in (SourceKind.NORMAL, SourceKind.UNIFORM):
-        return np.asarray(source.offset + source.scale * draw.astype(np.float64))
-    sign = np.where(random & 1, -1.0, 1.0) if source.kind is SourceKind.SIGNS else 1.0
-    return np.where(draw < source.scale, sign, 0.0)
+    if source.kind in (SourceKind.BERNOULLI, SourceKind.SIGNS):
+        sign = np.where(random & 1, -1.0, 1.0) if source.kind is SourceKind.SIGNS else 1.0
+        return source.factor * np.where(draw < source.scale, sign, 0.0)
+    values = source.offset + source.scale * draw.astype(np.float64)
+    return source.factor * np.asarray(np.floor(values) if source.kind is SourceKind.WHOLE else values)
 
 
 def hash_of(bits: Array) -> int:

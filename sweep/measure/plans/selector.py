@@ -82,9 +82,20 @@ class PlanSelector:
         rank = self._ranks.get(name)
         return Plan(name, heuristic_rank=rank, is_default=is_default, is_pinned=name in self._pins)
 
+    def _shunned_note(self, name: PlanName) -> str | None:
+        with suppress(Declined):
+            return min(
+                self._options.shunned_notes.intersection(self._problem.describe(name).notes), default=None
+            )
+        return None
+
     def _default(self) -> None:
         refusals = []
         for name in self._listed():
+            if note := self._shunned_note(name):
+                why = f"a framework leaves it out for its note {note}"
+                refusals.append(Outcome(Plan(name), Status.UNSUPPORTED, why))
+                continue
             outcome = self._tester.attempt(self._plan(name, is_default=True), asked=True)
             if outcome.status not in PASSED_OVER:
                 self._rows[name] = outcome
@@ -102,7 +113,8 @@ class PlanSelector:
 
     def _by_name(self, names: list[PlanName]) -> None:
         listed = list(self._listed()) if names else []
-        building = (name for name in listed if self._tester.builds(self._plan(name, is_default=True)))
+        usable = (name for name in listed if not self._shunned_note(name))
+        building = (name for name in usable if self._tester.builds(self._plan(name, is_default=True)))
         default = next(building, None) if set(names) & set(listed) else None
         for name in names:
             self._rows[name] = self._tester.attempt(self._plan(name, name == default), asked=True)

@@ -13,6 +13,8 @@ from sweep.measure.options import Options
 from sweep.measure.timing.schedule import LONG_US, Schedule, is_settled, schedule, suits
 from sweep.rows.outcome import Plan, Timing
 
+PendingAudit = Pending[tuple[Stray | None, int]]
+
 
 @dataclass(frozen=True)
 class Timed:
@@ -36,7 +38,7 @@ class Timed:
 class Round:
     host_us: float | None
     times: Pending[list[float]]
-    audit: Pending[tuple[Stray | None, int]]
+    audit: PendingAudit
     errors: list[Pending[Errors]]
 
 
@@ -97,8 +99,7 @@ class Stopwatch:
         used = replace(schedule(earlier.time_us, options), calls=earlier.calls_per_sample)
         done = len(earlier.rounds_us)
         # A process's first call may load kernels, which cannot be done while a graph is captured.
-        for role in (*self._data.outputs, "workspace"):
-            self._device.poison(self._buffers[role].start, self._buffers[role].total_bytes)
+        self._data.reset(self._buffers)
         self._bind(addresses_of(self._buffers), self._device.stream)()
         self._device.reset_launch_cost()
         rounds = [(done + i, used.samples[0]) for i in range(count)]
@@ -136,12 +137,26 @@ class Stopwatch:
                 if buffers[role] is not source:
                     device.copy(buffers[role].start, source.start, source.total_bytes)
             outputs = {role: buffers[role] for role in self._data.outputs}
-            for buffer in (*outputs.values(), buffers["workspace"]):
-                device.poison(buffer.start, buffer.total_bytes)
+            self._data.reset(buffers)
             times, audit = device.time(recording, used.warm_up, samples), self._data.audit(buffers)
+            if self._data.priors:
+                audit = self._one_more_call(buffers, audit)
             compared = outputs if may_vary(self._notes) else {}
             errors = [self._data.compare_held(role, each, self._notes) for role, each in compared.items()]
             return Round(recording.host_us, times, audit, errors)
+
+    def _one_more_call(self, buffers: dict[str, Buffer], timed: PendingAudit) -> PendingAudit:
+        """Each timed call has added to the one before. The result to judge is that of a single call."""
+        recording = self._record(buffers, 1)
+        self._data.reset(buffers)
+        done, single = self._device.time(recording, 0, 1), self._data.audit(buffers)
+
+        def audit() -> tuple[Stray | None, int]:
+            done()
+            stray, digest = single()
+            return timed()[0] or stray, digest
+
+        return audit
 
     def _placement(self, number: int) -> dict[str, Buffer]:
         """Buffers on pages that depend on the round's number. Those too large to move stay where they are."""

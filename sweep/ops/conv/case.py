@@ -1,28 +1,19 @@
 """One convolution problem."""
 
 import math
+from ctypes import c_double, c_float
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any
 
-from sweep.cases.case import Case, ImpossibleCase
+from sweep.cases.case import Case
 from sweep.cases.distribution import STANDARD_NORMAL, Distribution
-from sweep.cases.dtypes import DTYPES, default_compute_type
+from sweep.cases.dtypes import DTYPES, WIDE_FLOATS, default_compute_type
 from sweep.cases.operation import Operation
-from sweep.cases.tensor import (
-    FULL_ALIGNMENT,
-    MAX_EXTENT,
-    MAX_SPAN,
-    RECENT,
-    Dims,
-    Tensor,
-    dims_text,
-    require_distinct,
-    span,
-)
-from sweep.errors import UserError
-from sweep.ops.conv.fusion import SIDE_INPUTS, FusionNode, operations_of, ordered, steps_of
-from sweep.ops.conv.layouts import strides_of
+from sweep.cases.tensor import FULL_ALIGNMENT, RECENT, Dims, Tensor, dims_text
+from sweep.ops.conv.fusion import FusionNode, is_per_channel, operations_of, ordered, side_roles
+from sweep.ops.conv.layouts import LANES, result_layout, strides_of, with_lanes
+from sweep.ops.conv.validation import validate
 
 FUNCTIONS = ("fwd", "dgrad", "wgrad")
 MODES = ("cross_correlation", "convolution")
@@ -58,34 +49,14 @@ class Convolution(Case):
     alignment: int
     fusion: str
     data: Distribution
+    out_dtype: str
+    """The type of the result, whichever tensor that is."""
+    alpha: float
+    beta: float
+    """Before any fused step, the result is alpha times the convolution plus beta times what it held."""
 
     def __post_init__(self) -> None:
-        channels, (outputs, per_group) = self.input[1], self.filter[:2]
-        if channels % per_group or outputs % (channels // per_group):
-            raise UserError(
-                f"filter {list(self.filter)} does not fit input {list(self.input)}: the filter is K,C/groups,"
-                "spatial, so its second dim must divide C, and the number of groups must divide K"
-            )
-        output = self.output
-        if min(output) < 1:
-            raise ImpossibleCase(
-                f"filter {list(self.filter)} with dilation {list(self.dilation)} is larger than input "
-                f"{list(self.input)} with pad {list(self.pad)}: the output is empty"
-            )
-        if self.fusion != "none" and self.function != "fwd":
-            raise ImpossibleCase(f"fusion {self.fusion} follows a forward convolution, not {self.function}")
-        if self.alignment < DTYPES[self.dtype].size:
-            raise ImpossibleCase(f"alignment {self.alignment} is less than one {self.dtype} element")
-        if self.data.largest > DTYPES[self.dtype].largest:
-            raise ImpossibleCase(f"data {self.data} does not fit in {self.dtype}")
-        require_distinct("input_stride", self.input, self.input_stride)
-        require_distinct("output_stride", output, self.output_stride)
-        spans = span(self.input, self.input_stride), span(output, self.output_stride)
-        if max(output) > MAX_EXTENT or max(*spans, math.prod(self.filter)) > MAX_SPAN:
-            raise UserError(
-                f"input {list(self.input)} with filter {list(self.filter)} is too large: "
-                "a dim must be below 2^31, and a tensor at most 2^48 elements"
-            )
+        validate(self)
 
     @property
     def operation(self) -> "Operation[Convolution]":
@@ -105,19 +76,64 @@ class Convolution(Case):
     def flops(self) -> int:
         return 2 * math.prod(self.output) * math.prod(self.filter[1:])
 
+    @property
+    def output_layout(self) -> str:
+        return result_layout(self.layout, self.out_dtype)
+
+    @property
+    def is_quantized(self) -> bool:
+        return self.dtype not in WIDE_FLOATS or self.out_dtype not in WIDE_FLOATS
+
+    @property
+    def step_type(self) -> str:
+        """The type in which alpha, beta and the fused steps are applied."""
+        return "fp32" if self.compute_type == "int32" else self.compute_type
+
+    @property
+    def factors(self) -> tuple[float, float]:
+        """alpha and beta as a plan is given them: in fp32, unless the data is fp64."""
+        real = c_double if self.dtype == "fp64" else c_float
+        return real(self.alpha).value, real(self.beta).value
+
+    @cached_property
+    def operands(self) -> dict[str, Tensor]:
+        """By role, with dims in N, C, spatial order.
+
+        There are `x`, `w` and `y` (or their gradients), the side inputs of the fused steps, and with a beta
+        the `prior` values of the result.
+        """
+
+        def tensor(dims: Dims, strides: Dims, dtype: str) -> Tensor:
+            return Tensor(dims, strides, dtype, max(self.alignment, DTYPES[dtype].size))
+
+        types = dict.fromkeys("xwy", self.dtype) | {self.result_role: self.out_dtype}
+        found = {
+            "x": tensor(self.input, self.input_stride, types["x"]),
+            "w": tensor(self.filter, strides_of(self.filter, self.layout), types["w"]),
+            "y": tensor(self.output, self.output_stride, types["y"]),
+        }
+        for role in side_roles(self.fusion):
+            found[role] = found["y"]
+            if is_per_channel(role):
+                dims = (1, self.output[1], *(1 for _ in self.pad))
+                strides = strides_of(dims, "channels_first" if self.layout in LANES else self.layout)
+                found[role] = tensor(dims, strides, "fp32" if self.is_quantized else self.out_dtype)
+        return found | ({"prior": found[self.result_role]} if self.beta else {})
+
+    def lanes(self, role: str) -> int:
+        """How many channels of a tensor lie in one vector."""
+        if is_per_channel(role):
+            return 1
+        return LANES.get(self.layout if role in ("x", "w") else self.output_layout, 1)
+
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
-        """By role: `x`, `w` and `y` (or their gradients), and a fused case's `bias` and `residual`."""
-        tensor = partial(Tensor, dtype=self.dtype, alignment=self.alignment)
-        y = tensor(self.output, self.output_stride)
-        bias = (1, self.output[1], *(1 for _ in self.pad))
-        sides = {"bias": tensor(bias, strides_of(bias, self.layout)), "residual": y}
-        return {
-            "x": tensor(self.input, self.input_stride),
-            "w": tensor(self.filter, strides_of(self.filter, self.layout)),
-            "y": y,
-            **{SIDE_INPUTS[s]: sides[SIDE_INPUTS[s]] for s in steps_of(self.fusion) if s in SIDE_INPUTS},
-        }
+        """The `operands` as they lie in memory: a vectorised one has a further axis."""
+        return {role: with_lanes(tensor, self.lanes(role)) for role, tensor in self.operands.items()}
+
+    @property
+    def priors(self) -> dict[str, str]:
+        return {self.result_role: "prior"} if self.beta else {}
 
     @property
     def result_role(self) -> str:
@@ -141,7 +157,8 @@ class Convolution(Case):
 
     @property
     def unfused(self) -> "Convolution | None":
-        return None if self.fusion == "none" else replace(self, fusion="none")
+        """An 8-bit or integer result could not hold what lies between the steps."""
+        return None if self.fusion == "none" or self.is_quantized else replace(self, fusion="none")
 
     def objection_to(self, notes: tuple[str, ...]) -> str | None:
         is_barred = self.tensor_op is False and not TENSOR_OP_NOTES.isdisjoint(notes)
@@ -153,17 +170,18 @@ class Convolution(Case):
 
     def labels(self, role: str) -> tuple[str, str]:
         name, letters = {"fwd": ("y", "nk"), "dgrad": ("dx", "nc"), "wgrad": ("dw", "kc")}[self.function]
+        letters += "v" * (self.lanes(role) > 1)
         return name, letters + ("trs" if self.function == "wgrad" else "dhw")[-len(self.pad) :]
 
     @property
     def operations(self) -> list[FusionNode]:
         """The graph of a forward case, in the order in which it runs."""
-        return ordered(operations_of(self.fusion), {role: t.dims for role, t in self.tensors.items()})
+        return ordered(operations_of(self.fusion), {role: t.dims for role, t in self.operands.items()})
 
     @cached_property
     def spec(self) -> str:
         input_packed = self.input_stride == strides_of(self.input, self.layout)
-        output_packed = self.output_stride == strides_of(self.output, self.layout)
+        output_packed = self.output_stride == strides_of(self.output, self.output_layout)
         optional = (
             ("pad", _per_axis(self.pad), not any(self.pad)),
             ("pad_post", _per_axis(self.pad_post), self.pad_post == self.pad),
@@ -179,6 +197,9 @@ class Convolution(Case):
             ("alignment", self.alignment, self.alignment == FULL_ALIGNMENT),
             ("fusion", self.fusion, self.fusion == "none"),
             ("data", self.data, self.data == STANDARD_NORMAL),
+            ("out_dtype", self.out_dtype, self.out_dtype == self.dtype),
+            ("alpha", repr(self.alpha).removesuffix(".0"), self.alpha == 1),
+            ("beta", repr(self.beta).removesuffix(".0"), self.beta == 0),
         )
         words = [f"{key}={value}" for key, value, is_default in optional if not is_default]
         shape = f"input={dims_text(self.input)} filter={dims_text(self.filter)}"

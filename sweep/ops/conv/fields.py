@@ -1,19 +1,20 @@
 """The keys of a convolution, and a case from them."""
 
 from collections.abc import Callable, Mapping
+from ctypes import c_float
 from functools import partial
 from typing import Any
 
 from sweep.cases.case import ImpossibleCase
 from sweep.cases.distribution import STANDARD_NORMAL, parse_distribution
-from sweep.cases.dtypes import SPELLINGS, default_compute_type
+from sweep.cases.dtypes import RESULT_SPELLINGS, SPELLINGS, SUM_SPELLINGS, default_compute_type
 from sweep.cases.tensor import FULL_ALIGNMENT, MAX_SPAN, Dims
-from sweep.cases.values import YES_NO, Choice, flag, integer, integers, parse_alignment
+from sweep.cases.values import YES_NO, Choice, flag, integer, integers, parse_alignment, real
 from sweep.errors import UserError
 from sweep.ops.conv.case import Convolution, output_dims
-from sweep.ops.conv.fusion import FUSIONS
+from sweep.ops.conv.fusion import parse_fusion
 from sweep.ops.conv.layer_terms import Window, parse_pad, untransposed
-from sweep.ops.conv.layouts import PACKINGS, layout_of, strides_of
+from sweep.ops.conv.layouts import LANES, PACKINGS, layout_of, result_layout, strides_of
 
 _FUNCTIONS = {
     "fwd": "forward fprop cudnnConvolutionForward",
@@ -23,12 +24,30 @@ _FUNCTIONS = {
 _LAYOUTS = {
     "channels_first": "ncw ncl nchw ncdhw contiguous_format",
     "channels_last": "nwc nlc nhwc ndhwc channels_last_3d",
+    "channels_by_4": "nchw4 nchw4c int8x4",
+    "channels_by_32": "nchw32 nchw32c int8x32",
 }
+_FACTOR_RANGE = 2.0**24
 _TENSOR_OP = Choice("tensor_op", YES_NO | {"default": ""})
 
 
 def _tensor_op(value: object) -> bool | None:
     return None if value is None else {"true": True, "false": False, "default": None}[_TENSOR_OP(value)]
+
+
+class _Fusion(Choice):
+    def __call__(self, value: object) -> str:
+        return parse_fusion(value)
+
+
+def _factor(key: str, value: object) -> float:
+    """cuDNN takes it as an fp32, so it is kept as the shortest text that gives the same one."""
+    number = real(key, value, _FACTOR_RANGE)
+    if abs(number) < 1 / _FACTOR_RANGE and (number or key == "alpha"):
+        raise UserError(f"{key} {number:g} is too close to 0: no check could see what it multiplies")
+    single = c_float(number).value
+    texts = (f"{single:.{digits}g}" for digits in range(1, 10))
+    return next(float(text) for text in texts if c_float(float(text)).value == single)
 
 
 PARSERS: dict[str, Callable[[object], Any]] = {
@@ -45,15 +64,18 @@ PARSERS: dict[str, Callable[[object], Any]] = {
     "groups": partial(integer, "groups", low=1),
     "mode": Choice("mode", {"cross_correlation": "correlation xcorr", "convolution": "conv"}),
     "dtype": Choice("dtype", SPELLINGS),
-    "compute_type": Choice("compute_type", SPELLINGS),
+    "compute_type": Choice("compute_type", SUM_SPELLINGS),
     "tensor_op": _tensor_op,
     "layout": Choice("layout", _LAYOUTS),
     "packing": Choice("packing", dict.fromkeys(PACKINGS, "")),
     "input_stride": partial(integers, "input_stride", low=1, high=MAX_SPAN),
     "output_stride": partial(integers, "output_stride", low=1, high=MAX_SPAN),
     "alignment": parse_alignment,
-    "fusion": Choice("fusion", dict.fromkeys(FUSIONS, "")),
+    "fusion": _Fusion("fusion", {}),
     "data": parse_distribution,
+    "out_dtype": Choice("out_dtype", RESULT_SPELLINGS),
+    "alpha": partial(_factor, "alpha"),
+    "beta": partial(_factor, "beta"),
 }
 
 
@@ -116,6 +138,9 @@ def build_case(fields: Mapping[str, Any]) -> Convolution:
     implied = (layout for key, strides in given.items() if (layout := layout_of(shapes[key], strides)))
     layout = fields.get("layout") or next(implied, "channels_first")
     packing, dtype = fields.get("packing", "packed"), fields.get("dtype", "fp32")
+    out_dtype = fields.get("out_dtype") or dtype
+    if layout in LANES and packing != "packed":
+        raise ImpossibleCase(f"layout {layout} has no gaps, so its packing cannot be {packing}")
     case = Convolution(
         function=fields.get("function", "fwd"),
         input=input,
@@ -130,10 +155,14 @@ def build_case(fields: Mapping[str, Any]) -> Convolution:
         tensor_op=fields.get("tensor_op", True),
         layout=layout,
         input_stride=given.get("input_stride") or strides_of(input, layout, packing),
-        output_stride=given.get("output_stride") or strides_of(output, layout, packing),
+        output_stride=given.get("output_stride")
+        or strides_of(output, result_layout(layout, out_dtype), packing),
         alignment=fields.get("alignment", FULL_ALIGNMENT),
         fusion=fields.get("fusion", "none"),
         data=fields.get("data") or STANDARD_NORMAL,
+        out_dtype=out_dtype,
+        alpha=fields.get("alpha", 1.0),
+        beta=fields.get("beta", 0.0),
     )
     if fields.get("groups", case.groups) != case.groups:
         raise UserError(

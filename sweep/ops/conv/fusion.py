@@ -1,40 +1,81 @@
 """A fused case as a small graph of operations."""
 
+import reprlib
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
-from sweep.cases.tensor import Dims
+from sweep.cases.tensor import RECENT, Dims
+from sweep.cases.values import unknown
 from sweep.errors import UserError
 
-FUSIONS = ("none", "bias", "relu", "add", "bias_relu", "bias_add", "add_relu", "bias_add_relu")
-SIDE_INPUTS = {"bias": "bias", "add": "residual"}
-"""The role of the tensor that a step adds."""
+ACTIVATIONS = ("relu", "relu6", "leakyrelu", "sigmoid", "tanh", "silu", "gelu")
+SIDE_INPUTS = {"scale": "scale", "bias": "bias", "add": "residual"}
+"""The role of the tensor that a step takes. A step's second use takes `scale2`, and so on."""
+STEPS = (*SIDE_INPUTS, *ACTIVATIONS)
+MOST_STEPS = 8
+LEAKY_SLOPE = 0.125
+"""No kernel depends on the slope, and this one keeps integer data exact."""
+PLAIN_FUSIONS = ("none", "bias", "relu", "add", "bias_relu", "bias_add", "add_relu", "bias_add_relu")
+_KINDS = {"scale": "mul", "bias": "add"}
+_SPELLINGS = {"swish": "silu", "residual": "add"}
 
 
 @dataclass(frozen=True)
 class FusionNode:
     kind: str
-    """`conv`, `add` or `relu`."""
+    """`conv`, `add`, `mul` or one of `ACTIVATIONS`."""
     inputs: tuple[str, ...]
     output: str
+
+    @property
+    def side(self) -> str | None:
+        """The second input of an `add` or a `mul`."""
+        return self.inputs[1] if self.kind in ("add", "mul") else None
+
+
+def parse_fusion(value: object) -> str:
+    """Read `scale_bias_silu`, `Bias+ReLU` or `bias_leaky_relu`."""
+    text = "_".join(str(value).lower().replace("+", " ").replace("-", " ").replace("_", " ").split())
+    if text in PLAIN_FUSIONS:
+        return text
+    if joined := [name for name in PLAIN_FUSIONS if name.replace("_", "") == text.replace("_", "")]:
+        return joined[0]
+    steps = [_SPELLINGS.get(step, step) for step in text.replace("leaky_relu", "leakyrelu").split("_")]
+    if len(steps) > MOST_STEPS:
+        raise UserError(f"fusion {reprlib.repr(value)} has {len(steps)} steps, and the most is {MOST_STEPS}")
+    for step in steps:
+        if step not in STEPS:
+            raise UserError(f"fusion is `none` or steps joined by `_`: {unknown('step', step, STEPS)}")
+    return "_".join(steps)
 
 
 def steps_of(fusion: str) -> tuple[str, ...]:
     return () if fusion == "none" else tuple(fusion.split("_"))
 
 
-def operations_of(fusion: str) -> list[FusionNode]:
+@lru_cache(RECENT)
+def operations_of(fusion: str) -> tuple[FusionNode, ...]:
     """The graph that a fusion's name stands for. Its result is `y`; other outputs are virtual."""
-    steps = steps_of(fusion)
-    outputs = [*(f"after_{step}" for step in ("conv", *steps)[:-1]), "y"]
-    operations = [FusionNode("conv", ("x", "w"), outputs[0])]
-    for step, source, output in zip(steps, outputs, outputs[1:], strict=False):
-        if step in SIDE_INPUTS:
-            operations.append(FusionNode("add", (source, SIDE_INPUTS[step]), output))
-        else:
-            operations.append(FusionNode(step, (source,), output))
-    return operations
+    steps, uses = steps_of(fusion), Counter[str]()
+    operations = [FusionNode("conv", ("x", "w"), "after_conv" if steps else "y")]
+    for place, step in enumerate(steps, start=1):
+        uses[step] += 1
+        number = str(uses[step]) if uses[step] > 1 else ""
+        sides = [SIDE_INPUTS[step] + number] if step in SIDE_INPUTS else []
+        output = "y" if place == len(steps) else f"after_{step}{number}"
+        operations.append(FusionNode(_KINDS.get(step, step), (operations[-1].output, *sides), output))
+    return tuple(operations)
+
+
+def side_roles(fusion: str) -> list[str]:
+    return [node.side for node in operations_of(fusion) if node.side]
+
+
+def is_per_channel(role: str) -> bool:
+    return role.startswith(("scale", "bias"))
 
 
 def ordered(operations: Iterable[FusionNode], given: Mapping[str, Dims]) -> list[FusionNode]:
@@ -47,8 +88,8 @@ def ordered(operations: Iterable[FusionNode], given: Mapping[str, Dims]) -> list
         names = list(TopologicalSorter({name: op.inputs for name, op in producers.items()}).static_order())
     except CycleError as cycle:
         raise UserError(f"fusion: the operations form a cycle: {' -> '.join(cycle.args[1])}") from None
-    if unknown := [name for name in names if name not in producers and name not in given]:
-        raise UserError(f"fusion: nothing provides {unknown[0]}")
+    if absent := [name for name in names if name not in producers and name not in given]:
+        raise UserError(f"fusion: nothing provides {absent[0]}")
     result = [producers[name] for name in names if name in producers]
     for operation in result:
         if operation.kind != "conv":

@@ -9,7 +9,7 @@ from sweep.ops.conv.case import FUNCTIONS, Convolution
 from sweep.ops.conv.cudnn.problem import cudnn_problem, script_values
 from sweep.ops.conv.fields import PARSERS, build_case
 from sweep.ops.conv.fuzz import draw_fields
-from sweep.rows.columns import BOOLEAN, CASE_COLUMNS, INTEGER, INTEGERS, TEXT
+from sweep.rows.columns import BOOLEAN, CASE_COLUMNS, INTEGER, INTEGERS, REAL, TEXT
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -27,7 +27,17 @@ class ConvOperation(Operation[Convolution]):
     # Cases that differ only in how they lie in memory are neighbours.
     axes = (
         *("batch", "resolution", "stride", "pad", "dilation", "mode", "function", "fusion", "data"),
-        *("dtype", "compute_type", "tensor_op", "layout", "packing", "alignment"),
+        *(
+            "alpha",
+            "beta",
+            "dtype",
+            "out_dtype",
+            "compute_type",
+            "tensor_op",
+            "layout",
+            "packing",
+            "alignment",
+        ),
     )
     per_axis = (*_WINDOW, "resolution", "output_padding")
     replaces: ClassVar = {"pad": "pad_post"}
@@ -50,6 +60,9 @@ class ConvOperation(Operation[Convolution]):
         "alignment": (INTEGER, "alignment of the tensors' addresses, in bytes"),
         "fusion": (TEXT, "operations after the convolution, or `none`"),
         "data": (TEXT, "distribution of the real-valued data"),
+        "out_dtype": (TEXT, "type of the result"),
+        "alpha": (REAL, "the factor of the convolution"),
+        "beta": (REAL, "the factor of what the result held before"),
     }
     trait_columns = (
         *("case_spec", "compute_type", "mode", "fusion", "groups", "tensor_op", "alignment"),
@@ -86,9 +99,9 @@ class ConvOperation(Operation[Convolution]):
         return unstored[key] if key in unstored else getattr(case, key)
 
     def passes(self, case: Convolution, seed: int) -> Sequence["Pass"]:
-        from sweep.ops.conv.checks.passes import ConvPass
+        from sweep.ops.conv.checks.passes import passes_of
 
-        return ConvPass(case, seed, exact=True), ConvPass(case, seed, exact=False)
+        return passes_of(case, seed)
 
     def cpu_problem(self, case: Convolution) -> "Problem":
         from sweep.ops.conv.cpu.problem import CpuProblem

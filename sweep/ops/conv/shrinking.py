@@ -5,21 +5,28 @@ from dataclasses import replace
 from typing import Any
 
 from sweep.cases.distribution import STANDARD_NORMAL
-from sweep.cases.dtypes import DTYPES, default_compute_type
+from sweep.cases.dtypes import WIDE_FLOATS, default_compute_type
 from sweep.cases.shrinking import Counts, Key, Move, Variation, lower_values
 from sweep.cases.tensor import FULL_ALIGNMENT, Dims, dims_text
 from sweep.errors import UserError
 from sweep.ops.conv.case import Convolution, output_dims
-from sweep.ops.conv.layouts import LAYOUTS, PACKINGS, strides_of
+from sweep.ops.conv.fusion import steps_of
+from sweep.ops.conv.layouts import LANES, LAYOUTS, PACKINGS, result_layout, strides_of
 
 _WINDOW = ("filter", "pad", "pad_post", "stride", "dilation")
-_USUAL: dict[str, Any] = {"alignment": FULL_ALIGNMENT, "mode": "cross_correlation", "data": STANDARD_NORMAL}
-_MAY_BE_ZERO = ("axis", "pad", "pad_post", "gaps", *_USUAL)
+_USUAL: dict[str, Any] = {
+    "alignment": FULL_ALIGNMENT,
+    "mode": "cross_correlation",
+    "data": STANDARD_NORMAL,
+    "alpha": 1.0,
+    "beta": 0.0,
+}
+_MAY_BE_ZERO = ("axis", "pad", "pad_post", "gaps", "step", *_USUAL)
 
 
 def counts_of(case: Convolution) -> Counts:
-    """`axis` is 1 while a spatial axis is kept; `gaps`, `alignment`, `mode` and `data` while unusual."""
-    packed = strides_of(case.input, case.layout), strides_of(case.output, case.layout)
+    """`axis` and `step` are 1 while kept; `gaps` and the keys of `_USUAL`, while they are unusual."""
+    packed = strides_of(case.input, case.layout), strides_of(case.output, case.output_layout)
     whole = {
         "batch": case.input[0],
         "groups": case.groups,
@@ -29,6 +36,7 @@ def counts_of(case: Convolution) -> Counts:
         **{name: getattr(case, name) != usual for name, usual in _USUAL.items()},
     }
     counts = {(name, 0): int(value) for name, value in whole.items()}
+    counts |= {("step", place): 1 for place in range(len(steps_of(case.fusion)))}
     window = case.filter[2:], case.pad, case.pad_post, case.stride, case.dilation
     for axis, values in enumerate(zip(case.input[2:], *window, strict=True)):
         named = zip(("axis", "extent", *_WINDOW), (1, *values), strict=True)
@@ -52,11 +60,13 @@ def case_of(original: Convolution, counts: Counts) -> Convolution | None:
     def strides(role: str, dims: Dims) -> Dims:
         if counts["gaps", 0]:
             return _strides_like(original, role, kept, dims)
-        return strides_of(dims, original.layout)
+        return strides_of(dims, original.layout if role == "x" else original.output_layout)
 
     changes = {name: value for name, value in _USUAL.items() if not counts[name, 0]}
     changes |= zip(_WINDOW[1:], window, strict=True)
     changes |= {"input_stride": strides("x", input), "output_stride": strides("y", output)}
+    steps = (step for place, step in enumerate(steps_of(original.fusion)) if counts["step", place])
+    changes["fusion"] = "_".join(steps) or "none"
     try:
         return replace(original, input=input, filter=filter, **changes)
     except UserError:
@@ -65,7 +75,7 @@ def case_of(original: Convolution, counts: Counts) -> Convolution | None:
 
 def _strides_like(original: Convolution, role: str, kept: Dims, dims: Dims) -> Dims:
     """Strides in the original's order and with its gaps, for `dims` on its `kept` axes."""
-    tensor = original.tensors[role]
+    tensor = original.operands[role]
     for packing in PACKINGS:
         if tensor.strides == strides_of(tensor.dims, original.layout, packing):
             return strides_of(dims, original.layout, packing)
@@ -114,14 +124,33 @@ def _extent_for(counts: Counts, axis: int, outputs: int) -> int:
 
 def variations_of(case: Convolution, api: str) -> Iterator[Variation]:
     packing = "padded_rows" if counts_of(case)["gaps", 0] else "packed"
-    [layout] = set(LAYOUTS) - {case.layout}
-    input, output = (strides_of(dims, layout, packing) for dims in (case.input, case.output))
-    words = case.layout.replace("_", " "), layout.replace("_", " ")
-    yield Variation("layout", *words, {"layout": layout, "input_stride": input, "output_stride": output})
-    for dtype in DTYPES:
+
+    def laid_out(layout: str, out_dtype: str) -> dict[str, Any]:
+        output = strides_of(case.output, result_layout(layout, out_dtype), packing)
+        return {
+            "layout": layout,
+            "input_stride": strides_of(case.input, layout, packing),
+            "output_stride": output,
+        }
+
+    for layout in LAYOUTS:
+        if layout != case.layout:
+            words = case.layout.replace("_", " "), layout.replace("_", " ")
+            yield Variation("layout", *words, laid_out(layout, case.out_dtype))
+    for dtype in WIDE_FLOATS if case.dtype in WIDE_FLOATS else ("fp16", "int8", "fp8_e4m3", "fp8_e5m2"):
         if dtype != case.dtype:
-            changes = {"dtype": dtype, "compute_type": default_compute_type(dtype)}
-            yield Variation("dtype", case.dtype, dtype, changes)
+            out_dtype = dtype if case.out_dtype in (case.dtype, "int32") else case.out_dtype
+            changes = {"dtype": dtype, "out_dtype": out_dtype, "compute_type": default_compute_type(dtype)}
+            plain = laid_out("channels_last", out_dtype) if case.layout in LANES else {}
+            yield Variation("dtype", case.dtype, dtype, changes | plain)
+    for out_dtype in (
+        dict.fromkeys((case.dtype, "fp32")) if case.is_quantized or case.out_dtype != case.dtype else ()
+    ):
+        if out_dtype != case.out_dtype:
+            changes = {"out_dtype": out_dtype} | (
+                laid_out(case.layout, out_dtype) if case.layout in LANES else {}
+            )
+            yield Variation("result type", f"{case.out_dtype} results", f"{out_dtype} results", changes)
     if case.compute_type != (usual := default_compute_type(case.dtype)):
         yield Variation("compute type", f"{case.compute_type} sums", f"{usual} sums", {"compute_type": usual})
     if api == "legacy" and case.tensor_op is not False:  # On the graph API it only bars engines.
@@ -146,5 +175,8 @@ def needs_of(case: Convolution) -> Iterator[str]:
         f"alignment {case.alignment}": case.alignment != FULL_ALIGNMENT,
         "a flipped filter": case.mode == "convolution",
         f"data {case.data}": case.data != STANDARD_NORMAL,
+        f"alpha {case.alpha:g}": case.alpha != 1,
+        f"beta {case.beta:g}": case.beta,
+        f"fusion {case.fusion}": case.fusion != "none",
     }
     yield from (name for name, is_there in flags.items() if is_there)

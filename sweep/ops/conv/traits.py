@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
+from sweep.cases.dtypes import DTYPES
 from sweep.cases.shrinking import VECTOR
 from sweep.cases.tensor import FULL_ALIGNMENT
 
@@ -22,6 +23,10 @@ def traits_of(cases: pa.Table) -> Iterator[tuple[str, ArrayLike]]:
     yield "tensor ops permitted", permitted
     yield "low alignment", pc.less(cases["alignment"], FULL_ALIGNMENT)
     yield "strides of its own", pc.match_substring(cases["case_spec"], "put_stride=")
+    for key, words in (("alpha", "an alpha"), ("beta", "a beta")):
+        yield words, pc.match_substring(cases["case_spec"], f" {key}=")
+    for dtype in DTYPES:
+        yield f"out_dtype={dtype}", pc.match_substring(cases["case_spec"], f" out_dtype={dtype}")
     yield from _geometry(cases)
 
 

@@ -7,10 +7,9 @@ import scipy.stats
 from sweep.backends.host_memory import to_bits
 from sweep.measure.devices.memory import Memory
 from sweep.measure.devices.sources import generate, hash_of
-from sweep.ops.conv.checks.passes import source_of
 from sweep.ops.conv.checks.reference import pieces_of, reference
 from sweep.ops.registry import make_case
-from tests.ops.conv.drawn import drawn_cases
+from tests.ops.conv.drawn import drawn_cases, source_of
 
 SHAPE = {"input": "2x8x9x9", "filter": "4x8x3x3"}
 

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from sweep.errors import UserError
-from sweep.ops.conv.fusion import FUSIONS, FusionNode, operations_of, ordered
+from sweep.ops.conv.fusion import PLAIN_FUSIONS, FusionNode, operations_of, ordered
 from sweep.ops.one_line import parse_case
 
 Y = (2, 4, 7, 7)
@@ -20,7 +20,7 @@ def test_operations_run_in_order_of_dependency_however_they_are_listed():
         ]
 
 
-@pytest.mark.parametrize("fusion", FUSIONS)
+@pytest.mark.parametrize("fusion", PLAIN_FUSIONS)
 def test_a_fused_case_has_exactly_the_tensors_that_its_graph_reads(fusion):
     case = parse_case(f"fwd input=2x8x9x9 filter=4x8x3x3 fusion={fusion}")
     read = {name for op in case.operations for name in op.inputs} - {op.output for op in case.operations}

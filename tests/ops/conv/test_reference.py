@@ -5,10 +5,11 @@ from sweep.backends.host_memory import to_bits, to_values
 from sweep.measure.checks.check_data import addresses_of
 from sweep.measure.devices.memory import Memory
 from sweep.measure.devices.sources import generate
-from sweep.ops.conv.checks.passes import ConvPass, source_of
+from sweep.ops.conv.checks.data import Kind
+from sweep.ops.conv.checks.passes import ConvPass
 from sweep.ops.conv.checks.reference import pieces_of, reference
 from sweep.ops.registry import make_case
-from tests.ops.conv.drawn import drawn_cases, scipy_forward
+from tests.ops.conv.drawn import drawn_cases, scipy_forward, source_of
 
 MANY_TILES = [
     make_case(function=function, input="2x34x13x12", filter="140x17x4x4", pad=1, layout=layout)
@@ -55,7 +56,7 @@ def test_each_device_computes_that_reference_whole_and_in_pieces(device, most_el
             for role, buffer in buffers.items():
                 device.write(buffer, source_of(case, 0, role, exact=False))
             result = np.full(case.tensors[case.result_role].dims, np.nan)
-            for piece in ConvPass(case, 0, exact=False).pieces(case.result_role, most_elements):
+            for piece in ConvPass(case, 0, Kind.REAL).pieces(case.result_role, most_elements):
                 dense, into = piece.expected, memory.take(8 * piece.expected.size)
                 device.reference(piece, addresses_of(buffers), into)
                 part = np.ndarray(

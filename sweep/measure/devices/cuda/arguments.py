@@ -10,8 +10,8 @@ from sweep.measure.devices.device import Buffer, KernelCall, Piece, Tolerance
 from sweep.measure.devices.sources import Source
 
 THREADS = 256
-TYPES = {"fp16": 0, "bf16": 1, "fp32": 2, "fp64": 3, "byte": 4, "int32": 2}
-"""The kernels only hash the bits of an int32, as they would those of an fp32."""
+_TYPE_ORDER = ("fp16", "bf16", "fp32", "int32", "fp64", "byte", "int8", "fp8_e4m3", "fp8_e5m2")
+TYPES = {name: number for number, name in enumerate(_TYPE_ORDER)}
 FULL_GRID = 1024
 """Blocks that keep a large GPU busy."""
 ELEMENTS = Path(__file__).with_name("elements.cu")
@@ -38,11 +38,11 @@ def pack_axes(source: Tensor, to: Dims) -> bytes:
 
 def walk(buffer: Buffer, source: Source | None, writes: bool, quantiles: int, result: int) -> KernelCall:
     tensor, guard = buffer.tensor, buffer.guard // buffer.tensor.element_size
-    values = (source.key, source.kind, source.offset, source.scale) if source else (0, 0, 0, 0)
+    values = (source.key, source.kind, source.offset, source.scale, source.factor) if source else (0,) * 5
     arguments = (
         pack_words(buffer.address, TYPES[tensor.dtype], guard, tensor.span, writes)
         + pack_axes(tensor, dense_strides(tensor.dims))
-        + struct.pack("Qqddqq", *values, quantiles, result)
+        + struct.pack("Qqdddqq", *values, quantiles, result)
     )
     walked = 2 * guard + (tensor.span if tensor.dtype != "byte" else 0)
     return KernelCall(ELEMENTS, "walk", blocks_for(walked), arguments)
@@ -53,7 +53,7 @@ def compare(piece: Piece, got: int, expected: int, tolerance: Tolerance, result:
     arguments = (
         pack_words(expected, got + piece.box.byte_offset(piece.corner), dense.size, TYPES[dtype])
         + pack_axes(dense, piece.box.strides)
-        + struct.pack("dddq", tolerance.relative, tolerance.absolute, DTYPES[dtype].largest, result)
+        + struct.pack("dddq", tolerance.relative, tolerance.absolute, DTYPES[dtype].overflows_at, result)
     )
     if piece.has_variances:
         arguments += struct.pack("qd", dense.dims[-1], tolerance.rms)

@@ -3,9 +3,9 @@
 
 constexpr u64 GOLDEN = 0x9E3779B97F4A7C15ull;
 constexpr int CELL_BITS = 14;
-enum { NO_SOURCE, NORMAL, UNIFORM, BERNOULLI, SIGNS };
+enum { NO_SOURCE, NORMAL, UNIFORM, BERNOULLI, SIGNS, WHOLE };
 
-struct Source { u64 key; i64 kind; double offset, scale; const int* quantiles; };
+struct Source { u64 key; i64 kind; double offset, scale, factor; const int* quantiles; };
 
 __device__ inline u64 mix(u64 state) {
     state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9ull;
@@ -20,10 +20,11 @@ __device__ inline double generate(const Source& source, u64 counter) {
         const int* cell = source.quantiles + (random >> (64 - CELL_BITS));
         draw = cell[0] * (1ll << 32) + (cell[1] - cell[0]) * (i64)(random & 0xFFFFFFFF);
     }
+    if (source.kind == BERNOULLI || source.kind == SIGNS)
+        return (double)draw >= source.scale ? 0 : source.kind == SIGNS && (random & 1) ? -source.factor : source.factor;
     // A fused multiply-add would round differently from NumPy.
-    if (source.kind <= UNIFORM) return __dadd_rn(source.offset, __dmul_rn(source.scale, (double)draw));
-    if ((double)draw >= source.scale) return 0;
-    return source.kind == SIGNS && (random & 1) ? -1 : 1;
+    const double value = __dadd_rn(source.offset, __dmul_rn(source.scale, (double)draw));
+    return source.factor * (source.kind == WHOLE ? floor(value) : value);
 }
 
 template <class T> __device__ inline T block_sum(T value) {

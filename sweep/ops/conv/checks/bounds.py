@@ -1,11 +1,13 @@
 """How far a correct plan may be from the reference. `docs/checks.md` derives each term."""
 
 import math
+from dataclasses import replace
 
-from sweep.cases.dtypes import DTYPES
-from sweep.measure.checks.passes import Allowance
+from sweep.cases.dtypes import DTYPES, WIDE_FLOATS
+from sweep.measure.checks.passes import STEPWISE, Allowance
 from sweep.measure.devices.device import Tolerance
 from sweep.ops.conv.case import Convolution
+from sweep.ops.conv.checks.data import FP8_SUM_PRECISION, SLOPES, Kind, PassData
 
 TF32_STEP, TF32_USUAL_STEPS = 2.0**-10, 1.25
 """Cutting two operands costs up to two steps, and 0.8 on data that is spread over many powers of two."""
@@ -18,16 +20,12 @@ LARGE_TILE_GROWTH, LARGE_TILE_WORST_OVER_RMS = 128, 32
 WIDESPREAD = 0.01
 """A transform leaves far more than this share of a result with fractions, if the type can show them."""
 QUARTER_OF_A_TERM = 0.25
-LARGEST_INTEGER_SPREAD = 64
+FP8_TERMS_AT_ONCE = 32
+STEP_ROUNDINGS = 3
+CURVE_ERROR = 2.0**-20
+"""Of a curved activation, over the usual size of its result."""
 INEXACT = "inexact"
 """Our own note, for an engine that turns out to work as a transform does and has no note that says so."""
-
-
-def integer_density(case: Convolution) -> float:
-    """The share of nonzeros at which sums stay exact: the type's first gap is 11 standard deviations away."""
-    precision = min(DTYPES[case.dtype].precision, DTYPES[case.compute_type].precision)
-    spread = min(LARGEST_INTEGER_SPREAD, 2**precision / 11)
-    return min(0.9, spread / math.sqrt(case.reduction_length))
 
 
 def is_transform(notes: tuple[str, ...]) -> bool:
@@ -38,17 +36,8 @@ def _is_winograd(notes: tuple[str, ...]) -> bool:
     return any(note.startswith("winograd") for note in notes)
 
 
-def sum_scale(case: Convolution, exact: bool) -> float:
-    """The usual size of the largest partial sum."""
-    length, sides = case.reduction_length, len(case.tensors) - 3
-    if exact:
-        return math.sqrt(length) * integer_density(case) + 1 + sides
-    data = case.data
-    return math.sqrt(length) * data.rms**2 + length * data.mean**2 + (data.rms + sides) * data.largest
-
-
-def _summing_share(case: Convolution, notes: tuple[str, ...]) -> float:
-    """The error of a direct sum of real values, over `sum_scale`."""
+def _summing_share(case: Convolution) -> float:
+    """The error of a direct sum of real values, over its size."""
     length, unit = case.reduction_length, DTYPES[case.compute_type].roundoff
     share = unit * (math.sqrt(length) + 2)
     if case.data.mean:
@@ -57,10 +46,20 @@ def _summing_share(case: Convolution, notes: tuple[str, ...]) -> float:
         share += unit * length / 4
         if case.dtype == "fp32":
             share += TF32_STEP * (2 if case.data.mean else TF32_USUAL_STEPS)
-    # Engines add up a few partial sums in the result's type without saying so, and many where they do.
+        if case.dtype.startswith("fp8"):
+            cuts = length / (2 if case.data.mean else FP8_TERMS_AT_ONCE)
+            share += 2.0**-FP8_SUM_PRECISION * (math.sqrt(length) + cuts)
+    return share
+
+
+def _partial_sums_share(data: PassData, notes: tuple[str, ...]) -> float:
+    """Engines add up a few partial sums in the result's type without saying so, and many where they do."""
+    case, stored = data.case, DTYPES[data.case.out_dtype]
+    sums = [stage for stage in data.stages if stage.kind in ("conv", "blend")]
+    if stored.saturates or case.dtype == "int8" or sums[-1].is_exact_in(stored.precision):
+        return 0.0
     many = "reduced_precision_reduction" in notes or "nondeterministic" in notes
-    partial_sums = PARTIAL_SUMS_GROWTH + (2 + math.sqrt(length) / 8 if many else 0)
-    return share + partial_sums * DTYPES[case.dtype].roundoff
+    return stored.roundoff * (PARTIAL_SUMS_GROWTH + (2 + math.sqrt(case.reduction_length) / 8 if many else 0))
 
 
 def _has_large_tiles(case: Convolution, notes: tuple[str, ...]) -> bool:
@@ -79,29 +78,58 @@ def _transform_share(case: Convolution, notes: tuple[str, ...]) -> float:
     return share
 
 
-def tolerance(case: Convolution, notes: tuple[str, ...], exact: bool) -> Tolerance:
-    stored, compute = DTYPES[case.dtype], DTYPES[case.compute_type]
-    share, tail = 0.0 if exact else _summing_share(case, notes), WORST_OVER_RMS
+def _error_before_storing(data: PassData, notes: tuple[str, ...]) -> float:
+    """The limit for the root mean square, carried through the stages."""
+    case, is_real = data.case, data.kind is Kind.REAL
+    share = _summing_share(case) if is_real and case.dtype != "int8" else 0.0
+    share += _partial_sums_share(data, notes) + (_transform_share(case, notes) if is_transform(notes) else 0)
+    # Some engines round a bias for TF32 by adding half a step, and then use it uncut.
+    is_cut = not is_real and is_transform(notes) and case.tensor_op is not False and case.dtype != "fp64"
+    between = DTYPES[case.out_dtype if STEPWISE in notes else case.step_type]
+    error = share * data.stages[0].size
+    for stage in data.stages:
+        error = error * stage.gain + (share + TF32_STEP * is_cut) * stage.added
+        if not stage.is_exact_in(between.precision):
+            error = max(error, STEP_ROUNDINGS * between.roundoff * stage.size)
+        if stage.kind in SLOPES:
+            error += CURVE_ERROR * stage.size
+    return error
+
+
+def tolerance(data: PassData, notes: tuple[str, ...]) -> Tolerance:
+    case, stored, tail = data.case, DTYPES[data.case.out_dtype], WORST_OVER_RMS
     if is_transform(notes):
-        share += _transform_share(case, notes)
         tail = LARGE_TILE_WORST_OVER_RMS if _has_large_tiles(case, notes) else TRANSFORM_WORST_OVER_RMS
-    rms = share * sum_scale(case, exact) + max(stored.smallest_normal, compute.smallest_normal)
-    if exact and is_transform(notes) and case.tensor_op is not False and case.dtype != "fp64":
-        # Some engines round a bias for TF32 by adding half a step, and then use it uncut.
-        rms += TF32_STEP * (len(case.tensors) - 3)
-    return Tolerance(0.0 if exact else 2 * stored.roundoff, tail * rms, rms)
+    error = _error_before_storing(data, notes)
+    floats = (DTYPES[name] for name in (case.out_dtype, case.step_type) if name in WIDE_FLOATS)
+    rms = error + max(number.smallest_normal for number in floats)
+    if not stored.saturates:
+        is_held = data.is_exact and data.stages[-1].is_exact_in(stored.precision)
+        return Tolerance(0.0 if is_held else 2 * stored.roundoff, tail * rms, rms)
+    # The reference of exact data is rounded too. Then a result is the same, or a whole step away.
+    halves = (2 if error else 0) if data.is_exact else 1
+    relative = 0.0 if stored.is_integer else halves * stored.roundoff
+    least = halves / 2 if stored.is_integer else relative * stored.smallest_normal
+    return Tolerance(relative, tail * rms + least, rms + least)
 
 
-def noise_allowances(case: Convolution) -> list[Allowance]:
+def noise_allowances(data: PassData) -> list[Allowance]:
     """For a plan with no transform's note: what it is allowed on integer data, from so many fractions on.
 
     A sum with a term too few or too many is still whole. Only noise leaves fractions, and nearly everywhere;
-    but a 16-bit result rounds slight noise away except at its zeros.
+    but a 16-bit result rounds slight noise away except at its zeros. Where a fused step makes fractions of
+    its own, they prove nothing, and only slight noise is allowed.
     """
-    widespread = 1 + int(WIDESPREAD * case.tensors[case.result_role].size)
-    allowed = [Allowance(widespread, tolerance(case, (INEXACT,), exact=True), INEXACT)]
-    if DTYPES[case.dtype].size == 2:
-        slight = tolerance(case, ("fft",), exact=True)
-        capped = Tolerance(0.0, min(slight.absolute, QUARTER_OF_A_TERM), slight.rms)
+    case, allowed = data.case, []
+    if case.is_quantized:
+        return []
+    is_whole = case.fusion == "none" or data.stages[-1].unit >= 1
+    if is_whole:
+        widespread = 1 + int(WIDESPREAD * case.tensors[case.result_role].size)
+        allowed.append(Allowance(widespread, tolerance(data, (INEXACT,)), INEXACT))
+    if DTYPES[case.out_dtype].size == 2 or not is_whole:
+        slight = tolerance(data, ("fft",))
+        term = data.stages[0].unit * math.prod(stage.gain for stage in data.stages)
+        capped = replace(slight, absolute=min(slight.absolute, QUARTER_OF_A_TERM * term))
         allowed.append(Allowance(1, capped, INEXACT))
     return allowed

@@ -1,6 +1,7 @@
-"""The argument structs of `reference.cu`, field for field."""
+"""The argument structs of `reference.cu` and `steps.cu`, field for field."""
 
 import math
+import struct
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,18 +9,20 @@ from sweep.backends.protocol import Addresses
 from sweep.cases.tensor import Dims
 from sweep.measure.devices.cuda.arguments import FULL_GRID, THREADS, TYPES, blocks_for, pack_axes, pack_words
 from sweep.measure.devices.device import KernelCall
+from sweep.ops.conv.checks.steps import KINDS, ReferenceStep
+from sweep.ops.conv.fusion import is_per_channel
 
 if TYPE_CHECKING:
     from sweep.ops.conv.checks.reference import ConvPiece
 
 TILE, STEP = 64, 16
 FEW_CHANNELS = 2
-_SOURCE = Path(__file__).with_name("reference.cu")
+_SOURCE, _STEPS = Path(__file__).with_name("reference.cu"), Path(__file__).with_name("steps.cu")
 
 
 def convolution_call(piece: "ConvPiece", addresses: Addresses, expected: int) -> KernelCall:
     case = piece.case
-    tensors = [piece.expected if role == case.result_role else piece.tensors[role] for role in "xwy"]
+    tensors = [piece.sums if role == case.result_role else piece.tensors[role] for role in "xwy"]
     pointers = [expected if role == case.result_role else piece.address(role, addresses) for role in "xwy"]
     output = tensors[2].dims
     pixels, channels = math.prod(output) // output[1], output[1] // case.groups
@@ -52,17 +55,18 @@ def convolution_call(piece: "ConvPiece", addresses: Addresses, expected: int) ->
         *(pixels, patch, channels),
         *(case.groups, case.filter[1], TYPES[case.dtype]),
         *(case.mode == "convolution", case.layout == "channels_last"),
+        case.lanes("x").bit_length() - 1,
         *(splits, length),
     )
     return KernelCall(_SOURCE, f"{kernel}_{case.function}", blocks, arguments)
 
 
-def finish_call(piece: "ConvPiece", addresses: Addresses, expected: int) -> KernelCall:
-    case, dense = piece.case, piece.expected
-    arguments = pack_words(expected, dense.size, TYPES[case.dtype], case.fusion.endswith("relu"))
-    for role in ("bias", "residual"):
-        side = piece.tensors.get(role, dense)
-        broadcast = tuple(step * (extent > 1) for extent, step in zip(side.dims, side.strides, strict=True))
-        address = piece.address(role, addresses) if role in piece.tensors else 0
-        arguments += pack_words(address) + pack_axes(dense, broadcast)
-    return KernelCall(_SOURCE, "finish", blocks_for(dense.size), arguments)
+def step_call(piece: "ConvPiece", step: ReferenceStep, addresses: Addresses, expected: int) -> KernelCall:
+    dense, address, dtype, strides = piece.expected, 0, step.dtype, piece.expected.strides
+    if step.side:
+        side, address = piece.in_memory(step.side), piece.address(step.side, addresses)
+        dense, dtype = piece.sums if is_per_channel(step.side) else dense, side.dtype
+        strides = tuple(stride * (extent > 1) for extent, stride in zip(side.dims, side.strides, strict=True))
+    arguments = pack_words(expected, dense.size, KINDS.index(step.kind), TYPES[dtype], address)
+    arguments += pack_axes(dense, strides) + struct.pack("dd", *step.numbers)
+    return KernelCall(_STEPS, "step", blocks_for(dense.size), arguments)

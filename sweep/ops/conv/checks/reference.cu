@@ -15,6 +15,7 @@ struct Convolution {
     i64 input[3], filter[3], output[3], pad[3], stride[3], dilation[3];
     i64 count[3];  // by kind of index
     i64 groups, channels, type, mirrored, channels_last;
+    i64 lane_bits;  // of x and w: 2^lane_bits channels lie side by side, and their stride is that of such vectors
     i64 splits, split_length;  // the sum is shared out, where the result is too small to fill the GPU
 };
 
@@ -43,8 +44,9 @@ template <int KIND> __device__ inline Index locate(const Convolution& c, u64 num
         index.offset[X] += number * c.strides[X][0];
         index.offset[Y] += number * c.strides[Y][0];
     } else {
-        index.offset[X] += (group * c.channels + number + fast_channel) * c.strides[X][1];
-        index.offset[W] += (number + fast_channel) * c.strides[W][1];
+        const i64 channel = number + fast_channel, lane = channel & ((1 << c.lane_bits) - 1);
+        index.offset[X] += ((group * c.channels + channel) >> c.lane_bits) * c.strides[X][1] + lane;
+        index.offset[W] += (channel >> c.lane_bits) * c.strides[W][1] + lane;
     }
     return index;
 }
@@ -165,20 +167,3 @@ KERNEL(tiled_wgrad, tiled<WGRAD>)
 KERNEL(direct_fwd, direct<FWD>)
 KERNEL(direct_dgrad, direct<DGRAD>)
 KERNEL(direct_wgrad, direct<WGRAD>)
-
-// The steps that are fused to a forward convolution.
-struct Finish {
-    double* expected;
-    i64 count, type, relu;
-    const void* bias; Axes to_bias;
-    const void* residual; Axes to_residual;
-};
-
-extern "C" __global__ void __launch_bounds__(THREADS) finish(const Finish a) {
-    FOR_EACH(i, a.count) {
-        double value = a.expected[i];
-        if (a.bias) value += to_value(load_bits(a.bias, translate(a.to_bias, i), a.type), a.type);
-        if (a.residual) value += to_value(load_bits(a.residual, translate(a.to_residual, i), a.type), a.type);
-        a.expected[i] = a.relu && value < 0 ? 0 : value;
-    }
-}

@@ -1,9 +1,12 @@
 """A convolution as an operation graph."""
 
+from dataclasses import replace
+
 from sweep.backends.cudnn.constants import DATA_TYPES, MODES, Attr, Kind, Pointwise, Type
 from sweep.backends.cudnn.graph_description import GraphDescription, link
-from sweep.cases.tensor import Tensor
+from sweep.cases.tensor import Tensor, dense_strides
 from sweep.ops.conv.case import Convolution
+from sweep.ops.conv.fusion import LEAKY_SLOPE, FusionNode, is_per_channel
 from sweep.ops.conv.layouts import strides_of
 
 UIDS = {"x": 1, "w": 2, "y": 3, "bias": 4, "residual": 5}
@@ -12,15 +15,58 @@ CONVOLUTIONS = {
     "dgrad": (Kind.OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR, "BWD_DATA", ("DX", "W", "DY")),
     "wgrad": (Kind.OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR, "BWD_FILTER", ("X", "DW", "DY")),
 }
+MODES_OF_STEPS = {
+    "add": Pointwise.ADD,
+    "mul": Pointwise.MUL,
+    **dict.fromkeys(("relu", "relu6", "leakyrelu"), Pointwise.RELU_FWD),
+    "sigmoid": Pointwise.SIGMOID_FWD,
+    "tanh": Pointwise.TANH_FWD,
+    "silu": Pointwise.SWISH_FWD,
+    "gelu": Pointwise.GELU_FWD,
+}
+_SETTINGS = {
+    "relu6": [(Attr.POINTWISE_RELU_UPPER_CLIP, Type.DOUBLE, 6.0)],
+    "leakyrelu": [(Attr.POINTWISE_RELU_LOWER_CLIP_SLOPE, Type.DOUBLE, LEAKY_SLOPE)],
+}
+
+
+def _nodes(case: Convolution) -> list[FusionNode]:
+    """A virtual tensor held nothing before, so a fused case's beta is the weight of an addition."""
+    first, *steps = case.operations
+    if case.beta and steps:
+        blend = FusionNode("add", ("before_beta", "prior"), first.output)
+        return [replace(first, output="before_beta"), blend, *steps]
+    return [first, *steps]
+
+
+def _describe_tensors(graph: GraphDescription, case: Convolution, nodes: list[FusionNode]) -> None:
+    def add(name: str, tensor: Tensor, lanes: int, uid: int, virtual: bool = False) -> None:
+        if lanes > 1:
+            dims = (tensor.dims[0], tensor.dims[1] // lanes, *tensor.dims[2:])
+            tensor = replace(tensor, dims=dims, strides=dense_strides(dims))
+        graph.tensor(name, tensor, uid, virtual, lanes)
+
+    for uid, role in enumerate(("x", "w", "y", *(node.side for node in nodes if node.side)), start=10):
+        lanes = case.lanes("y" if is_per_channel(role) else role)
+        add(role, case.operands[role], lanes, UIDS.get(role, uid))
+    strides = strides_of(case.output, case.output_layout)
+    for uid, node in enumerate(nodes[:-1], start=100):
+        dtype = case.compute_type if node.kind == "conv" else case.step_type
+        add(
+            node.output,
+            Tensor(case.output, strides, dtype, case.alignment),
+            case.lanes("y"),
+            uid,
+            virtual=True,
+        )
 
 
 def describe_graph(case: Convolution) -> GraphDescription:
-    graph, (first, *steps) = GraphDescription(), case.operations
-    for role, tensor in case.tensors.items():
-        graph.tensor(role, tensor, UIDS[role])
-    between = Tensor(case.output, strides_of(case.output, case.layout), case.compute_type, case.alignment)
-    for uid, node in enumerate([first, *steps][:-1], start=100):
-        graph.tensor(node.output, between, uid, virtual=True)
+    graph, (first, *steps), (alpha, beta) = GraphDescription(), _nodes(case), case.factors
+    _describe_tensors(graph, case, [first, *steps])
+    weights: tuple[float, float] | None = None
+    if steps and steps[0].kind == "add" and (alpha, beta) != (1, 0):
+        weights, alpha, beta = (alpha, beta or 1.0), 1.0, 0.0
     graph.add(
         "window",
         Kind.CONVOLUTION_DESCRIPTOR,
@@ -40,10 +86,12 @@ def describe_graph(case: Convolution) -> GraphDescription:
         kind,
         link(Attr[prefix + "CONV_DESC"], "window"),
         *map(link, (Attr[prefix + port] for port in ports), (*first.inputs, first.output)),
-        (Attr[prefix + "ALPHA"], scalar, 1.0),
-        (Attr[prefix + "BETA"], scalar, 0.0),
+        (Attr[prefix + "ALPHA"], scalar, alpha),
+        (Attr[prefix + "BETA"], scalar, beta),
     )
+    names = Attr.OPERATION_POINTWISE_ALPHA1, Attr.OPERATION_POINTWISE_ALPHA2
     for node in steps:
-        mode = {"add": Pointwise.ADD, "relu": Pointwise.RELU_FWD}[node.kind]
-        graph.pointwise(mode, case.compute_type, node.inputs, node.output)
+        own = zip(names, weights, strict=True) if weights and node is steps[0] else ()
+        how = _SETTINGS.get(node.kind, ()), [(name, scalar, value) for name, value in own]
+        graph.pointwise(MODES_OF_STEPS[node.kind], case.step_type, node.inputs, node.output, *how)
     return graph

@@ -21,15 +21,30 @@ FUNCTIONS: dict[str, tuple[str, tuple[str, str], tuple[tuple[str, ...], ...]]] =
 }
 """cuDNN's name, the inputs in argument order, and each algorithm's notes according to cuDNN's manual."""
 IMPLICIT_PRECOMP_GEMM = 1
+_FUSED = {"bias", "bias_add", "add_bias", "bias_relu", "bias_add_relu", "add_bias_relu"}
+
+
+def why_not_legacy(case: Convolution) -> str | None:
+    if case.fusion != "none" and "bias" not in case.tensors:
+        return "the legacy API fuses only where there is a bias"
+    if case.fusion != "none" and case.fusion not in _FUSED:
+        return "the legacy API fuses only a bias, a residual and then ReLU"
+    if case.beta and "residual" in case.tensors:
+        return "the legacy API adds either a residual or what the result held, not both"
+    if case.dtype.startswith("fp8") or case.out_dtype.startswith("fp8"):
+        return "the legacy API has no fp8"
+    return "the legacy API cannot pad differently before and after" if case.pad != case.pad_post else None
 
 
 class LegacyProblem(Problem):
     def __init__(self, handles: Handles, case: Convolution) -> None:
-        if case.fusion != "none" and "bias" not in case.tensors:
-            raise Declined("the legacy API fuses only where there is a bias")
+        if reason := why_not_legacy(case):
+            raise Declined(reason)
         self._handles, self._library, self._case = handles, handles.library, case
         self._name, self._inputs, self._notes = FUNCTIONS[case.function]
-        self._tensors = {role: describe.tensor(self._library, case, role) for role in case.tensors}
+        self._tensors = {
+            role: describe.tensor(self._library, case, role) for role in case.tensors if role != "prior"
+        }
         self._convolution = describe.convolution(self._library, case)
         inputs = (self._tensors[role] for role in self._inputs)
         self._operands = (*inputs, self._convolution, self._tensors[case.result_role])
@@ -69,14 +84,14 @@ class LegacyProblem(Problem):
         def operand(role: str) -> tuple[object, int]:
             return self._tensors[role], addresses[role]
 
-        one, zero = describe.scalar(case, 1), describe.scalar(case, 0)
+        one, alpha, beta = (describe.scalar(case, value) for value in (1, *case.factors))
         first, second = map(operand, self._inputs)
         workspace = addresses["workspace"], workspace_bytes
-        head = self._handles.on(stream), one, *first, *second, self._convolution, algo, *workspace
+        head = self._handles.on(stream), alpha, *first, *second, self._convolution, algo, *workspace
         result = operand(case.result_role)
         if case.fusion == "none":
-            return partial(self._library.call, f"cudnnConvolution{self._name}", *head, zero, *result)
-        residual = (one, *operand("residual")) if "residual" in case.tensors else (zero, *result)
+            return partial(self._library.call, f"cudnnConvolution{self._name}", *head, beta, *result)
+        residual = (one, *operand("residual")) if "residual" in case.tensors else (beta, *result)
         mode = Activation.IDENTITY if self._is_fused_without_relu else Activation.RELU
         tail = *residual, *operand("bias"), describe.activation(self._library, mode), *result
         return partial(self._library.call, "cudnnConvolutionBiasActivationForward", *head, *tail)

@@ -10,8 +10,8 @@ from sweep.backends.protocol import Executable, Problem
 from sweep.cases.tensor import Dims
 from sweep.ops.conv.case import Convolution
 from sweep.ops.conv.cudnn.graph import describe_graph
-from sweep.ops.conv.cudnn.legacy import FUNCTIONS, LegacyProblem
-from sweep.ops.conv.cudnn.legacy_descriptors import MATH
+from sweep.ops.conv.cudnn.legacy import FUNCTIONS, LegacyProblem, why_not_legacy
+from sweep.ops.conv.cudnn.legacy_descriptors import MATH, tensor_setter
 from sweep.ops.conv.cudnn.unfused import unfused_calls
 
 
@@ -32,7 +32,8 @@ def script_values(case: Convolution) -> dict[str, Any]:
     return {
         "case": at_least_2d(case),
         "graph": describe_graph(at_least_2d(case)),
-        "dtype": DATA_TYPES[case.dtype],
+        "setters": {role: tensor_setter(at_least_2d(case), role) for role in case.tensors if role != "prior"},
+        "why_not_legacy": why_not_legacy(case),
         "compute_type": DATA_TYPES[case.compute_type],
         "mode": MODES[case.mode],
         "math": MATH[case.tensor_op],
@@ -50,7 +51,7 @@ def at_least_2d(case: Convolution) -> Convolution:
 
     def row(dims: Dims, strides: Dims) -> Dims:
         whole = dims[2] * strides[2]
-        return tall(strides, max(whole, strides[1] if case.layout == "channels_first" else 0))
+        return tall(strides, max(whole, 0 if case.layout == "channels_last" else strides[1]))
 
     return replace(
         case,
