@@ -1,12 +1,14 @@
 """One loaded cuDNN: its functions, its status codes as exceptions, and proof of which one it is."""
 
-import contextlib
 import ctypes
+import functools
+import itertools
 from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_double, c_float, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
+from sweep.backends.cudnn.alias import add_alias
 from sweep.backends.protocol import Declined, Failed
 from sweep.errors import CannotRun, OwnFault
 
@@ -34,7 +36,7 @@ _CONVOLVE = (*[_P] * 7, c_int, _P, c_size_t, _P, _P, _P)
 _LEGACY_KINDS = ("Tensor", "Filter", "Convolution", "Activation")
 _PASSES = ("Forward", "BackwardData", "BackwardFilter")
 
-SIGNATURES: dict[str, tuple[Any, ...]] = {
+_ESSENTIAL: dict[str, tuple[Any, ...]] = {
     "cudnnCreate": (POINTER(_P),),
     "cudnnSetStream": (_P, _P),
     "cudnnBackendCreateDescriptor": (c_int, POINTER(_P)),
@@ -43,6 +45,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "cudnnBackendGetAttribute": (_P, c_int, c_int, c_int64, POINTER(c_int64), _P),
     "cudnnBackendFinalize": (_P,),
     "cudnnBackendExecute": (_P, _P, _P),
+}
+_LEGACY: dict[str, tuple[Any, ...]] = {
     **{f"cudnnCreate{kind}Descriptor": (POINTER(_P),) for kind in _LEGACY_KINDS},
     **{f"cudnnDestroy{kind}Descriptor": (_P,) for kind in _LEGACY_KINDS},
     "cudnnSetTensorNdDescriptor": (_P, c_int, c_int, _INTS, _INTS),
@@ -58,6 +62,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "cudnnAddTensor": (_P,) * 7,
     "cudnnActivationForward": (_P,) * 8,
 }
+"""NVIDIA has deprecated most of these. A release that lacks one declines only what needs it."""
+SIGNATURES = _ESSENTIAL | _LEGACY
 """Argument types of the functions that return a status."""
 _BRIEF = ("cudnnBackendCreateDescriptor", "cudnnBackendDestroyDescriptor", "cudnnBackendSetAttribute")
 """These keep the GIL: handing it among the threads that build plans costs more than they do."""
@@ -83,6 +89,7 @@ _PARTS = {
     9: ("graph", "ops", "cnn", "engines_precompiled", "engines_runtime_compiled", "heuristic"),
 }
 _LOAD_ORDER = ("graph", "ops_infer", "ops", "cnn_infer", "cnn", "engines", "heuristic")
+"""Each part comes after those that it links to."""
 
 
 def version_text(number: int) -> str:
@@ -107,6 +114,9 @@ class Library:
             self.functions: dict[str, Callable[..., int]] = {}
             holding = ctypes.PyDLL(str(self.path))
             for name, arguments in SIGNATURES.items():
+                if name in _LEGACY and not hasattr(self._dll, name):
+                    self.functions[name] = functools.partial(self._decline, name)
+                    continue
                 function = self.functions[name] = getattr(holding if name in _BRIEF else self._dll, name)
                 function.argtypes = arguments
         except (OSError, AttributeError) as error:
@@ -114,13 +124,24 @@ class Library:
         self.require_alone()
 
     def _load_parts(self) -> None:
-        """cuDNN opens its parts by name, and LD_LIBRARY_PATH could hand it those of another release."""
+        """cuDNN opens its parts by name, and LD_LIBRARY_PATH could hand it those of another copy."""
         major = self.path.name.partition(".so.")[2].partition(".")[0]
-        for part in _LOAD_ORDER:
-            for file in sorted(self.path.parent.glob(f"libcudnn_{part}*.so.{major}")):
-                # Some parts are optional. For one that is needed, cuDNN reports the failure itself.
-                with contextlib.suppress(OSError):
-                    ctypes.CDLL(str(file))
+        release, order = None, list(_LOAD_ORDER)
+        if (graph := self.path.with_name(f"libcudnn_graph.so.{major}")).exists():
+            # cuDNN 9 first asks for libcudnn_ops.so.9.29.0, say, which no wheel has and a system may have.
+            release = version_text(ctypes.CDLL(str(graph)).cudnnGetVersion())
+            order.append("")  # then every other part
+        found = (sorted(self.path.parent.glob(f"libcudnn_{part}*.so.{major}")) for part in order)
+        for file in dict.fromkeys(itertools.chain(*found)):
+            try:
+                ctypes.CDLL(str(file))
+            except OSError:
+                continue  # Some parts are optional. For one that is needed, cuDNN reports the failure itself.
+            if release:
+                add_alias(file.name.removesuffix(major) + release, file)
+
+    def _decline(self, function: str, *_: object) -> int:
+        raise Declined(f"cuDNN {self.version} has no {function}")
 
     def require_alone(self) -> None:
         """Refuse a process that has mapped any piece of another cuDNN."""

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -81,6 +82,61 @@ answer = library.version, sorted(mapped), failure(lambda: Library(given))
     assert second.startswith("CannotRun") and "is loaded too" in second
 
 
+@pytest.fixture
+def newest(real_cudnns):
+    return max(real_cudnns.values(), key=lambda each: numbers(each.version))
+
+
+def test_a_system_copy_of_the_same_release_supplies_no_part(newest, tmp_path):
+    parts = sorted(newest.library.parent.glob("libcudnn_*"))
+    names = [f"{part.name.partition('.')[0]}.so.{newest.version}" for part in parts]
+    for part, name in zip(parts, names, strict=True):
+        # The largest are too slow to copy, so another library bears their names.
+        shutil.copy(part if part.stat().st_size < 150e6 else newest.library, tmp_path / name)
+    code = """
+made = [legacy.LegacyDescriptor(library, kind) for kind in ("Tensor", "Convolution")]
+opened = {name: ctypes.CDLL(name) for name in given}  # as cuDNN does once it has a GPU
+library.require_alone()
+graph = next(part for name, part in opened.items() if "graph" in name)
+answer = library.version_number == graph.cudnnGetVersion()
+"""
+    assert ask(newest, code, names, LD_LIBRARY_PATH=str(tmp_path)) is True
+    shutil.rmtree(tmp_path)
+
+
+def without(function, cudnn, folder):
+    """That release, as if it had dropped a function."""
+    for part in cudnn.library.parent.glob("libcudnn_*"):
+        (folder / part.name).symlink_to(part)
+    name = function.encode() + b"\0"
+    (library := folder / cudnn.library.name).write_bytes(
+        cudnn.library.read_bytes().replace(name, name.upper())
+    )
+    return replace(cudnn, library=library)
+
+
+def test_a_release_without_a_legacy_function_declines_only_what_needs_it(newest, tmp_path):
+    code = """
+from sweep.backends.cudnn.constants import Kind
+from sweep.backends.cudnn.descriptor import Descriptor
+library.require_whole(12)
+case = parse_case("fwd input=1x4x8x8 filter=4x4x3x3")
+answer = [
+    failure(lambda: Descriptor(library, Kind.TENSOR_DESCRIPTOR)),
+    failure(lambda: legacy.tensor(library, case, "x")),
+    failure(lambda: legacy.convolution(library, case)),
+]
+"""
+    answer = ask(without("cudnnSetConvolutionMathType", newest, tmp_path), code)
+    assert answer == [None, None, f"Declined: cuDNN {newest.version} has no cudnnSetConvolutionMathType"]
+
+
+def test_a_release_without_a_function_of_the_graph_api_is_refused(newest, tmp_path, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        ask(without("cudnnBackendExecute", newest, tmp_path), "")
+    assert re.search(r"CannotRun: cannot load cuDNN .* cudnnBackendExecute", capfd.readouterr().err)
+
+
 def test_output_dims_are_cudnns(real_cudnn):
     cases = list(random_cases(300))
     code = """
@@ -125,14 +181,13 @@ def test_a_file_that_will_not_load_is_named(tmp_path, content):
         ("cudnnConvolutionForward", {2000: "Failed", 2003: "Declined", 3012: "Failed", 3008: "CannotRun"}),
     ],
 )
-def test_a_status_is_a_refusal_a_failure_or_a_broken_install(real_cudnns, function, kinds):
+def test_a_status_is_a_refusal_a_failure_or_a_broken_install(newest, function, kinds):
     code = """
 answer = []
 for status in given[1]:
     library.functions[given[0]] = lambda: status
     answer.append(failure(lambda: library.call(given[0])).partition(":")[0])
 """
-    newest = max(real_cudnns.values(), key=lambda each: numbers(each.version))
     assert ask(newest, code, [function, list(kinds)]) == list(kinds.values())
 
 
@@ -142,8 +197,7 @@ def test_a_build_for_another_cuda_is_refused(real_cudnn):
     )
 
 
-def test_an_install_that_lacks_a_part_is_refused(real_cudnns, tmp_path):
-    newest = max(real_cudnns.values(), key=lambda each: numbers(each.version))
+def test_an_install_that_lacks_a_part_is_refused(newest, tmp_path):
     code = "answer = failure(lambda: library.require_whole(12))"
     assert ask(newest, code) is None
     for file in newest.library.parent.glob("libcudnn*"):
