@@ -73,6 +73,15 @@ class Declining(Sound):
     habits = ("declines",)
 
 
+class WithoutLegacy(CpuBackend):
+    apis = ("graph", "legacy")
+
+    def problem(self, case, api):
+        if api == "legacy":
+            raise Declined("cuDNN 10.0.0 has no cudnnCreateFilterDescriptor")
+        return super().problem(case, api)
+
+
 class Unloadable(Sound):
     def __init__(self, library):
         raise CannotRun("the library is\nnot there")

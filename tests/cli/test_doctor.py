@@ -82,6 +82,13 @@ def test_a_known_good_case_must_pass(backend, told):
     assert checkup.fix
 
 
+def test_a_release_without_the_legacy_api_is_only_a_warning():
+    [checkup] = check_backend("tests.cli.algorithm_backends:WithoutLegacy", [])
+    assert checkup.grade is Grade.WARNING
+    assert "graph API: passed" in checkup.text
+    assert "has no cudnnCreateFilterDescriptor" in checkup.text
+
+
 def test_a_store_that_cannot_be_made_is_a_problem(tmp_path):
     (tmp_path / "file").touch()
     checkup = check_store(str(tmp_path / "file/results"))

@@ -60,9 +60,11 @@ def _check_gpus() -> Iterator[Checkup]:
         cause = "the driver lists none" if visible is None else f"CUDA_VISIBLE_DEVICES is {visible!r}"
         yield Checkup(Grade.PROBLEM, f"no GPU: {cause}", f"{fix}. {without}")
     for gpu in gpus:
-        mode = ", exclusive: versions take turns, which is slower" if gpu.is_exclusive else ""
-        size = f"{gpu.memory_bytes / 2**30:.0f} GiB"
-        yield Checkup(Grade.OK, f"GPU {gpu.index}: {gpu.name}, {size}, {gpu.uuid}{mode}")
+        mode = "exclusive: versions take turns, which is slower" if gpu.is_exclusive else None
+        size = f"{gpu.memory_bytes / 2**30:.0f} GiB" if gpu.memory_bytes else None
+        yield Checkup(
+            Grade.OK, f"GPU {gpu.index}: {', '.join(filter(None, (gpu.name, size, gpu.uuid, mode)))}"
+        )
     if len(gpus) > 1:
         yield Checkup(Grade.NOTE, "cases run on the first of these; CUDA_VISIBLE_DEVICES picks another")
 
@@ -93,7 +95,7 @@ def _check_cuda(libraries: Sequence[str]) -> Iterator[Checkup]:
         # A library that nobody asked for, and that is not the default, stops no sweep.
         is_spare = index > 0 and not libraries
         yield replace(checkup, grade=Grade.WARNING) if is_spare and checkup.fix else checkup
-        if has_gpu and major and checkup.grade is Grade.OK:
+        if has_gpu and major and checkup.grade is not Grade.PROBLEM:
             yield _check_attention(name)
 
 
@@ -141,8 +143,13 @@ def _run_canary(title: str, backend: str, library: str | None, fix: str) -> Chec
     loaded = f" loaded {origin.cudnn_version} from {origin.cudnn_path}" if origin.cudnn_path else " started"
     lines = [f"{title}: a worker{loaded} on {origin.gpu_name}"]
     lines += [f"a known-good case, {api} API: {_told(outcome)}" for api, outcome in outcomes.items()]
-    if all(outcome.status is Status.PASSED for outcome in outcomes.values()):
+    failing = {
+        api: outcome.status for api, outcome in outcomes.items() if outcome.status is not Status.PASSED
+    }
+    if not failing:
         return Checkup(Grade.OK, "\n".join(lines))
+    if failing == {"legacy": Status.UNSUPPORTED} and "graph" in outcomes:
+        return Checkup(Grade.WARNING, "\n".join(lines), "sweep this release with api=graph, the default")
     return Checkup(Grade.PROBLEM, "\n".join(lines), fix)
 
 

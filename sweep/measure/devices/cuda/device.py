@@ -4,7 +4,6 @@ import ctypes
 import functools
 import itertools
 import time
-import uuid
 from pathlib import Path
 
 import cupy
@@ -16,7 +15,8 @@ from sweep.cases.tensor import Tensor
 from sweep.errors import CannotRun
 from sweep.measure.devices.cuda.arguments import ELEMENTS, THREADS, walk
 from sweep.measure.devices.cuda.host_copies import host_copies
-from sweep.measure.devices.cuda.kernels import SLOT_BYTES, Kernels, source_code
+from sweep.measure.devices.cuda.identity import device_uuid
+from sweep.measure.devices.cuda.kernels import COMPILE_OPTIONS, SLOT_BYTES, Kernels, source_code
 from sweep.measure.devices.cuda.spare_context import SpareContext
 from sweep.measure.devices.device import Allocation, Buffer, KernelCall, Pending, Recording
 from sweep.measure.devices.sources import sign_source
@@ -28,7 +28,7 @@ STIRRED = Tensor((1 << 21,), (1,), "fp16")
 
 @functools.cache
 def _module(file: Path) -> cupy.RawModule:
-    return cupy.RawModule(code=source_code(file), options=("--std=c++17",))
+    return cupy.RawModule(code=source_code(file), options=COMPILE_OPTIONS)
 
 
 class CudaDevice(Kernels):
@@ -44,7 +44,7 @@ class CudaDevice(Kernels):
         self._stream.use()
         self.stream: int = self._stream.ptr
         self.name: str = properties["name"].decode()
-        self.uuid: str | None = f"GPU-{uuid.UUID(bytes=properties['uuid'][:16].ljust(16, bytes(1)))}"
+        self.uuid: str | None = device_uuid(self.name)
         self.memory_bytes: int = properties["totalGlobalMem"]
         self.piece_elements = min(1 << 28, self.memory_bytes // 256)
         self._kernels: dict[tuple[Path, str], tuple[cupy.RawKernel, np.dtype[np.void]]] = {}

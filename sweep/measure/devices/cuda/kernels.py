@@ -22,6 +22,7 @@ from sweep.measure.devices.sources import Source, normal_quantiles
 
 SLOT_BYTES, SLOTS = 64, 256
 ALL_ONES = 2**64 - 1
+COMPILE_OPTIONS = ("--std=c++17",)
 
 
 def source_code(file: Path, preludes: tuple[str, ...] = ("half.cu", "types.cu")) -> str:
