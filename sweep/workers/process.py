@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -18,13 +17,13 @@ from sweep.errors import CannotRun
 from sweep.measure.task import Step
 from sweep.rows.outcome import Outcome
 from sweep.rows.status import Status
+from sweep.workers.deadline import GLANCE_S, Deadline
 from sweep.workers.messages import Reply, StepFile, WorkerSpec
 
 FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 START_LIMIT_S = 1800.0
 """Long, because starting may include installing a cuDNN release."""
 EXIT_LIMIT_S = 20.0
-GLANCE_MS = 100
 
 
 class Died(Exception):
@@ -59,6 +58,8 @@ class WorkerProcess:
         self._connection = Connection(ours.detach())
         self._poll = select.poll()
         self._poll.register(self._connection, select.POLLIN)
+        self.was_paused = False
+        """Whether it may have been paused during the last wait, so that its own clock misled it."""
         self._send(spec)
 
     def open(self) -> None:
@@ -76,15 +77,20 @@ class WorkerProcess:
 
     def result(self, heard: Callable[[Outcome], None] | None = None) -> Any:
         """Wait for what was begun, or for the `Origin` after `open`. Raises Died, and is then closed."""
+        deadline = Deadline(self._process.pid)
         try:
             while True:
-                if not self._poll.poll(GLANCE_MS):
+                if not self._poll.poll(1000 * GLANCE_S):
                     since, step = self._step_file.read()
-                    if time.monotonic() > since + step.limit_s:
+                    if deadline.has_passed(since, step.limit_s):
                         raise Died(step, Status.TIMEOUT, f"no answer in {step.limit_s:.3g} s")
+                    if deadline.is_left_stopped:
+                        raise Died(step, Status.TIMEOUT, "was stopped and not continued", from_outside=True)
                     continue
+                deadline.glance()
                 match message := self._connection.recv():
                     case Reply(value):
+                        self.was_paused = deadline.saw_pause
                         return value
                     case Outcome() if heard:
                         heard(message)

@@ -175,11 +175,12 @@ class Supervisor:
         return _with_flaky(outcomes, unexplained) if unexplained else outcomes
 
     def _measure_through_kills(self, task: Task, settled: dict[str, Outcome]) -> list[Outcome]:
-        """Go on from where a worker was killed from outside."""
+        """Go on from where a worker was killed from outside. Plans that a pause made seem slow run again."""
         kills: list[object] = []
+        earlier, may_repeat = set(settled), True
         while True:
             try:
-                return self.call(
+                outcomes = self.call(
                     CaseRunner.measure,
                     replace(task, settled=settled),
                     heard=lambda outcome: settled.update({outcome.plan_name: outcome}),
@@ -191,6 +192,13 @@ class Supervisor:
                 if death.step.is_ours and task.careful:
                     raise OwnFault(f"a worker {death}") from None
                 raise
+            assert self._worker
+            skipped = {name for name, each in settled.items() if each.status is Status.SKIPPED} - earlier
+            if not (skipped and may_repeat and self._worker.was_paused):
+                return outcomes
+            may_repeat = False
+            for name in skipped:
+                del settled[name]
 
     def _alone(self, task: Task, plan: Plan) -> Outcome:
         try:

@@ -4,6 +4,7 @@ import itertools
 import os
 import resource
 import signal
+import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -96,6 +97,25 @@ class Sluggish(CpuBackend):
             Engine(lambda call: signal.pause()),
         ]
         return PlantedProblem(case, engines, [PlanName(engine=0)])
+
+
+class Gated(CpuBackend):
+    """`cudnn=` is a folder. Engine 1 notes in `waiting` who runs it, and waits until `open` is there."""
+
+    def __init__(self, library):
+        self.path = library
+
+    def run(self, call):
+        if not (note := Path(self.path, "waiting")).exists():
+            with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+                note.with_suffix(".new").write_text(f"{os.getpid()} {child.pid}")
+                note.with_suffix(".new").rename(note)
+                while not Path(self.path, "open").exists():
+                    time.sleep(0.01)
+        right(call)
+
+    def problem(self, case, api):
+        return PlantedProblem(case, [Engine(), Engine(self.run)], [PlanName(engine=0)])
 
 
 class Mistaken(CpuBackend):
