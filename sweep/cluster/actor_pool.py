@@ -71,6 +71,7 @@ class ActorPool:
         self._declined: Counter[str] = Counter()
         self._false_starts: Counter[str] = Counter()
         self._survey_at = 0.0
+        self._looked_at = time.monotonic()
 
     @property
     def has_changed(self) -> bool:
@@ -100,8 +101,11 @@ class ActorPool:
                 continue
             handle.has_answered = True
             yield handle, answer
+        before, self._looked_at = self._looked_at, time.monotonic()
         for call, handle in list(self._asked.items()):
-            is_overdue = handle.has_answered and time.monotonic() > handle.asked_at + SILENCE_S
+            if self._looked_at - before > SILENCE_S / 2:  # The job was suspended, its actors included.
+                handle.asked_at = self._looked_at
+            is_overdue = handle.has_answered and self._looked_at > handle.asked_at + SILENCE_S
             if is_overdue and not ray.wait([call], timeout=0)[0]:
                 yield handle, ActorUpdate(trouble=Trouble("lost", f"no answer in {SILENCE_S:g} s"))
 

@@ -5,7 +5,6 @@ exit 1, which would read as a finding. So each runs in a thread that the driver 
 """
 
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import ClassVar, TypeVar
@@ -43,10 +42,11 @@ class Head:
                 future.set_exception(error)
 
         threading.Thread(target=work, daemon=True).start()
-        start = time.monotonic()
+        waited_s = 0.0  # Counted, since the clock runs on while a job is suspended.
         while not wait([future], 0.1).done:
+            waited_s += 0.1
             limit_s = PATIENCE_WHEN_STOPPING_S if self._stop() else patience_s or PATIENCE_S
-            if time.monotonic() > start + limit_s:
+            if waited_s > limit_s:
                 self._loss = f"Ray's head gave no answer in {limit_s:g} s"
                 Head.was_abandoned = True
                 raise HeadLost(self._loss)
