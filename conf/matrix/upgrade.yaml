@@ -1,2 +1,2 @@
 # What to run before an upgrade.
-union: [attention, full, fused]
+union: [attention, full, fused, quantized]

@@ -34,6 +34,8 @@ class Operation(ABC, Generic[C]):
     """What a matrix can cross, slowest first. `batch` is one without being a field."""
     per_axis: ClassVar[tuple[str, ...]] = ()
     """Fields with a number for each axis of a tensor, or one number for all."""
+    composed_names: ClassVar[tuple[str, ...]] = ()
+    """Fields whose values are names, though their reader is no `Choice`."""
     replaces: ClassVar[Mapping[str, str]] = {}
     """For an axis of a matrix, a field of an entry that it overrides besides its own."""
     columns: ClassVar[Mapping[str, tuple[str, str]]] = {}

@@ -11,11 +11,11 @@ from sweep.measure.context import DeviceContext
 from sweep.measure.plan_runner import PATIENCE, PlanRunner, failure
 from sweep.measure.plans.builder import Builder
 from sweep.measure.plans.prebuild import prebuild
-from sweep.measure.plans.selector import PlanSelector
+from sweep.measure.plans.selector import PlanSelector, unhonoured_pins
 from sweep.measure.task import Notify, Step, Task
 from sweep.measure.timing.stopwatch import Stopwatch
 from sweep.measure.unfused import with_unfused_run
-from sweep.rows.outcome import Outcome
+from sweep.rows.outcome import PIN_NOT_RUN, Outcome
 from sweep.rows.status import Status
 
 
@@ -54,6 +54,9 @@ class CaseRunner:
             builder.recall(task.only)
             return [runner.attempt(task.only, asked=True)]
         outcomes = PlanSelector(builder, runner, task.entry, task.api, context.options).run()
+        if unrun := unhonoured_pins(task.entry, context.options, context.backend.apis):
+            message = f"{PIN_NOT_RUN} {', '.join(map(str, unrun))}: this backend has no {unrun[0].api} API"
+            outcomes = [replace(each, message=each.message or message) for each in outcomes]
         named = {each.plan_name for each in outcomes}
         # A plan that was built only to learn whether it is the default may have crashed at that.
         outcomes += [each for each in runner.outcomes if each.is_finding and each.plan_name not in named]

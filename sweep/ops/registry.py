@@ -48,7 +48,9 @@ def read_field(key: str, value: object) -> Any:
 
 def respelled(key: str, word: str) -> str:
     """`NHWC` for `layout` gives `channels_last`. Only a field whose values are names changes."""
-    is_name = any(isinstance(each.fields.get(key), Choice) for each in operations())
+    is_name = any(
+        isinstance(each.fields.get(key), Choice) or key in each.composed_names for each in operations()
+    )
     return read_field(key, word) if is_name else word
 
 

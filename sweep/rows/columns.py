@@ -75,6 +75,7 @@ SHARED_COLUMNS: dict[str, dict[str, tuple[str, str]]] = {
         "seed": (INTEGER, "the data seed"),
         "backend": (TEXT, "`cudnn` or `cpu`"),
         "plans": (TEXT, "the selection asked for: `default`, `heuristic`, `engines`, `knobs`, or names"),
+        "deterministic_mode": (BOOLEAN, "whether the run had `deterministic=true`"),
         "cudnn_version": (TEXT, "such as `9.19.0`"),
         "cudnn_version_number": (INTEGER, "such as 91900; sorts rightly"),
         "gpu_uuid": (TEXT, "the GPU"),

@@ -7,6 +7,9 @@ from sweep.cases.plan import NO_PLAN, PlanName
 from sweep.rows.exposure import Exposure
 from sweep.rows.status import FINDINGS, Status
 
+PIN_NOT_RUN = "in place of the pinned"
+"""How the message of a row begins whose case asked for a plan that the backend does not have."""
+
 
 @dataclass(frozen=True)
 class KnobRange:

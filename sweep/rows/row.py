@@ -25,6 +25,7 @@ class RowContext:
     seed: int
     plans: str
     disturbances: tuple[str, ...] = ()
+    deterministic_mode: bool = False
 
 
 def case_columns(entry: Entry) -> Row:

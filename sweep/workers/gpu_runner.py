@@ -135,6 +135,7 @@ class GpuRunner:
                     run.options.seed,
                     run.options.plans_text,
                     tuple(sorted(measured.disturbances[version], reverse=True)),
+                    run.options.deterministic,
                 )
                 rows += [make_row(measured.task.entry, context, outcome) for outcome in outcomes]
         return rows

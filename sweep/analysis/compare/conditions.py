@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweep.analysis.arrays import count_values, distinct, replaced
+from sweep.analysis.arrays import count_values, distinct, flags, replaced
 from sweep.analysis.stack import STACK
 from sweep.errors import CannotRun
 
@@ -49,6 +49,8 @@ def differences(base: pa.Table, new: pa.Table) -> list[str]:
         before, after = distinct(base[column]), distinct(new[column])
         if before and after and before != after:
             warnings.append(warning.format(_sides(before, after)))
+    if flags(base["deterministic_mode"]).any() != flags(new["deterministic_mode"]).any():
+        warnings.append("Only one side has deterministic=true: its default plans may be other, slower ones.")
     if "cpu" in distinct(base["backend"]) + distinct(new["backend"]):
         warnings.append("Rows of the cpu backend say nothing about cuDNN.")
     for name, rows in (("base", base), ("new", new)):

@@ -86,8 +86,10 @@ def _results(
     for place, run in enumerate(runs):
         if label not in run.labels:
             continue
-        rows = store.read([run.run_id], [*identity, "plans", "seed", "is_pinned", "plan", "status"], tried)
-        pin = pc.if_else(flags(rows["is_pinned"]), rows["plan"], "")
+        asked = "plans", "seed", "deterministic_mode", "is_pinned", "plan"
+        rows = store.read([run.run_id], [*identity, *asked, "status"], tried)
+        mode = pc.if_else(flags(rows["deterministic_mode"]), "deterministic", "")
+        pin = pc.if_else(flags(rows["is_pinned"]), rows["plan"], mode)
         fails = pa.array(~among(rows["status"], [Status.PASSED, *NOT_RUN]))
         rows = rows.append_column("pin", pin).append_column("fails", fails)
         rows = rows.group_by([*identity, "plans", "seed", "pin"]).aggregate([("fails", "any")])

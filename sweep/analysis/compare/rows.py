@@ -40,6 +40,7 @@ COLUMNS = (
     *("run_id", "cudnn_label", "is_default", "exposure", "plans", "notes", "message", *EXTENT_COLUMNS),
     *SPEED_COLUMNS,
     *("input_hash", "output_hash", "disturbances", "seed", "backend", *STACK, "names", "name_calls"),
+    "deterministic_mode",
 )
 """The columns of a row that a comparison reads."""
 

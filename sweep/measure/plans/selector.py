@@ -29,6 +29,12 @@ def apis_for(entry: Entry, options: Options, asked: tuple[str, ...], offered: tu
     return [api for api in APIS if api in wanted]
 
 
+def unhonoured_pins(entry: Entry, options: Options, offered: tuple[str, ...]) -> list[PlanName]:
+    """Those of an API that a backend lacks. An API of its own names its plans as the graph API does."""
+    served = {api if api in APIS else "graph" for api in offered}
+    return [name for name in entry.pinned_plans if name.api not in served and isinstance(options.plans, str)]
+
+
 class PlanTester(Protocol):
     def announce(self, what: str) -> None: ...
 

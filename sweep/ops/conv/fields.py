@@ -35,11 +35,6 @@ def _tensor_op(value: object) -> bool | None:
     return None if value is None else {"true": True, "false": False, "default": None}[_TENSOR_OP(value)]
 
 
-class _Fusion(Choice):
-    def __call__(self, value: object) -> str:
-        return parse_fusion(value)
-
-
 def _factor(key: str, value: object) -> float:
     """cuDNN takes it as an fp32, so it is kept as the shortest text that gives the same one."""
     number = real(key, value, _FACTOR_RANGE)
@@ -71,7 +66,7 @@ PARSERS: dict[str, Callable[[object], Any]] = {
     "input_stride": partial(integers, "input_stride", low=1, high=MAX_SPAN),
     "output_stride": partial(integers, "output_stride", low=1, high=MAX_SPAN),
     "alignment": parse_alignment,
-    "fusion": _Fusion("fusion", {}),
+    "fusion": parse_fusion,
     "data": parse_distribution,
     "out_dtype": Choice("out_dtype", RESULT_SPELLINGS),
     "alpha": partial(_factor, "alpha"),

@@ -40,6 +40,7 @@ class ConvOperation(Operation[Convolution]):
         ),
     )
     per_axis = (*_WINDOW, "resolution", "output_padding")
+    composed_names = ("fusion",)
     replaces: ClassVar = {"pad": "pad_post"}
     columns: ClassVar = {
         "input_dims": (INTEGERS, "N, C, spatial; in forward terms, like all dims"),

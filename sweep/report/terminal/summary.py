@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sweep.analysis.arrays import among, flags, replaced
 from sweep.analysis.compare.criteria import Criteria
@@ -20,6 +21,7 @@ from sweep.report.content.impact import impact_of_findings
 from sweep.report.content.model_words import TIME_MEANS, model_lines, saving_lines, untested
 from sweep.report.content.names import some_names
 from sweep.rows.exposure import Exposure
+from sweep.rows.outcome import PIN_NOT_RUN
 from sweep.rows.status import FINDINGS, NOT_RUN, Status
 from sweep.store.derived import EXPOSURE_COLUMNS, exposure_of
 from sweep.store.manifest import FINISHED, RunInfo
@@ -40,7 +42,7 @@ class Tally:
     )
 
     def __init__(self) -> None:
-        self.rows = self.checked = self.findings = 0
+        self.rows = self.checked = self.findings = self.unpinned = 0
         self.checked_a_default = False
         self.statuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """By version."""
@@ -67,6 +69,7 @@ class Tally:
                 self.findings += number * (status in FINDINGS)
                 self.checked += number * (status in FINDINGS or status == Status.PASSED)
             self.rows += len(statuses)
+            self.unpinned += pc.starts_with(batch["message"], PIN_NOT_RUN).true_count
             self.backends.update(batch["backend"].unique().to_pylist())
             if any(status in FINDINGS for _, status in pairs):
                 self._group(batch.filter(pa.array([status in FINDINGS for status in statuses])))
@@ -156,6 +159,8 @@ def _by_harm(group: tuple[tuple[str, ...], int]) -> tuple[object, ...]:
 def _not_covered(tally: Tally, plans: str, cases_left: int, run: RunInfo) -> Iterator[str]:
     if cases_left > 0:
         yield f"{count(cases_left, 'case')} not yet run"
+    if tally.unpinned:
+        yield f"pinned plans that the backend lacks: {count(tally.unpinned, 'row')} ran another plan instead"
     statuses = sum(tally.statuses.values(), Counter[str]())
     yield from not_covered(tally.backends, [plans], statuses, run.unread, run.uncovered)
 

@@ -84,6 +84,7 @@ def script_for(target: Target, sightings: Sequence[Sighting], last_good: str | N
         "passes": passes,
         "sources": sources,
         "kinds": {source.kind.name for each in passes for source in each.sources.values()},
+        "needs_statistics": False,
         "repeats": REPEATS if status in (Status.FLAKY, Status.NONDETERMINISTIC) and not replays else 1,
         "replays": REPEATS * replays,
         "must_repeat": status is Status.NONDETERMINISTIC,

@@ -7,12 +7,14 @@ from sweep.backends.cudnn.constants import DATA_TYPES, MODES
 from sweep.backends.cudnn.graph_problem import GraphProblem
 from sweep.backends.cudnn.handles import Handles
 from sweep.backends.protocol import Executable, Problem
+from sweep.cases.dtypes import DTYPES
 from sweep.cases.tensor import Dims
 from sweep.ops.conv.case import Convolution
 from sweep.ops.conv.cudnn.graph import describe_graph
 from sweep.ops.conv.cudnn.legacy import FUNCTIONS, LegacyProblem, why_not_legacy
 from sweep.ops.conv.cudnn.legacy_descriptors import MATH, tensor_setter
 from sweep.ops.conv.cudnn.unfused import unfused_calls
+from sweep.ops.conv.fusion import LEAKY_SLOPE
 
 
 class ConvGraphProblem(GraphProblem):
@@ -33,6 +35,9 @@ def script_values(case: Convolution) -> dict[str, Any]:
         "case": at_least_2d(case),
         "graph": describe_graph(at_least_2d(case)),
         "setters": {role: tensor_setter(at_least_2d(case), role) for role in case.tensors if role != "prior"},
+        "stored": DTYPES[case.out_dtype],
+        "leaky_slope": LEAKY_SLOPE,
+        "needs_statistics": "gelu" in case.fusion,
         "why_not_legacy": why_not_legacy(case),
         "compute_type": DATA_TYPES[case.compute_type],
         "mode": MODES[case.mode],
