@@ -33,7 +33,7 @@ dims:
   # crash: https://github.com/NVIDIA/cudnn-frontend/issues/422
   - {input: [1, 32, 16, 16], filter: [32, 32, 3, 3], pad: 1, function: fwd, dtype: int8, fusion: [scale_add_bias_relu, add_bias_relu], layout: [channels_last, channels_by_4]}
   # wrong: https://github.com/openxla/xla/issues/49123
-  - {input: [1, 4, 1, 1], filter: [4, 2, 1, 1], function: fwd, dtype: int8, layout: channels_last}
+  - {input: [1, 4, 1, 1], filter: [4, 2, 1, 1], function: fwd, dtype: int8, out_dtype: [int8, fp32], layout: channels_last}
   - {input: [1, 8, 3, 3], filter: [8, 4, 1, 1], function: fwd, dtype: int8, layout: [channels_last, channels_by_4]}
   # slow: https://github.com/NVIDIA/cudnn-frontend/issues/103
   - {input: [32, 128, 64, 64], filter: [128, 128, 3, 3], pad: 1, function: wgrad, dtype: [fp8_e4m3, fp16], out_dtype: fp16, layout: channels_last}

@@ -21,8 +21,8 @@ class GraphDescription:
     def __init__(self) -> None:
         self.parts: dict[str, tuple[Kind, tuple[Attribute, ...]]] = {}
         self.operations: list[str] = []
-        self.uids: dict[str, int] = {}
-        """Of the tensors that are in memory, by role."""
+        self.roles: dict[int, str] = {}
+        """Of the tensors that are in memory, by uid. Two may lie at one role's address."""
 
     def add(self, name: str, kind: Kind, *attributes: Attribute) -> None:
         self.parts[name] = kind, attributes
@@ -32,7 +32,7 @@ class GraphDescription:
     def tensor(self, name: str, tensor: Tensor, uid: int, virtual: bool = False, lanes: int = 1) -> None:
         """With `lanes`, the channels are vectorised, and `tensor` counts them and its strides in vectors."""
         if not virtual:
-            self.uids[name] = uid
+            self.roles[uid] = name
         vectors = (
             (Attr.TENSOR_VECTOR_COUNT, Type.INT64, lanes),
             (Attr.TENSOR_VECTORIZED_DIMENSION, Type.INT64, 1),

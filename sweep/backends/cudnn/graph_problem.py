@@ -39,7 +39,7 @@ def _knob_choices(config: Descriptor) -> Iterator[tuple[int, int]]:
 
 class GraphProblem(Problem):
     def __init__(self, handles: Handles, description: GraphDescription) -> None:
-        self._handles, self._library, self._uids = handles, handles.library, description.uids
+        self._handles, self._library, self._roles = handles, handles.library, description.roles
         parts = descriptors_of(self._library, description)
         self._graph = (
             Descriptor(self._library, Kind.OPERATIONGRAPH_DESCRIPTOR)
@@ -132,8 +132,12 @@ class GraphProblem(Problem):
         library, handle = self._library, self._handles.on(stream)
         pack = (
             Descriptor(library, Kind.VARIANT_PACK_DESCRIPTOR)
-            .set(Attr.VARIANT_PACK_UNIQUE_IDS, Type.INT64, *self._uids.values())
-            .set(Attr.VARIANT_PACK_DATA_POINTERS, Type.VOID_PTR, *(addresses[role] for role in self._uids))
+            .set(Attr.VARIANT_PACK_UNIQUE_IDS, Type.INT64, *self._roles)
+            .set(
+                Attr.VARIANT_PACK_DATA_POINTERS,
+                Type.VOID_PTR,
+                *(addresses[role] for role in self._roles.values()),
+            )
             .set(Attr.VARIANT_PACK_WORKSPACE, Type.VOID_PTR, addresses["workspace"])
             .finalize()
         )

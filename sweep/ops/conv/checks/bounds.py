@@ -3,11 +3,11 @@
 import math
 from dataclasses import replace
 
-from sweep.cases.dtypes import DTYPES, WIDE_FLOATS
+from sweep.cases.dtypes import DTYPES, WIDE_FLOATS, NumberType
 from sweep.measure.checks.passes import STEPWISE, Allowance
 from sweep.measure.devices.device import Tolerance
 from sweep.ops.conv.case import Convolution
-from sweep.ops.conv.checks.data import FP8_SUM_PRECISION, SLOPES, Kind, PassData
+from sweep.ops.conv.checks.data import Kind, PassData
 
 TF32_STEP, TF32_USUAL_STEPS = 2.0**-10, 1.25
 """Cutting two operands costs up to two steps, and 0.8 on data that is spread over many powers of two."""
@@ -47,14 +47,20 @@ def _summing_share(case: Convolution) -> float:
         if case.dtype == "fp32":
             share += TF32_STEP * (2 if case.data.mean else TF32_USUAL_STEPS)
         if case.dtype.startswith("fp8"):
-            cuts = length / (2 if case.data.mean else FP8_TERMS_AT_ONCE)
-            share += 2.0**-FP8_SUM_PRECISION * (math.sqrt(length) + cuts)
+            share += FP8_STEP * (FP8_STEPS_WITH_MEAN if case.data.mean else FP8_USUAL_STEPS)
     return share
+
+
+def _stored_type(data: PassData) -> NumberType:
+    """Some TF32 engines round their result to TF32 too. On real data, the operands' share covers that."""
+    case = data.case
+    is_tf32 = case.dtype == case.out_dtype == "fp32" and case.tensor_op is not False
+    return TF32 if is_tf32 and data.kind is not Kind.REAL else DTYPES[case.out_dtype]
 
 
 def _partial_sums_share(data: PassData, notes: tuple[str, ...]) -> float:
     """Engines add up a few partial sums in the result's type without saying so, and many where they do."""
-    case, stored = data.case, DTYPES[data.case.out_dtype]
+    case, stored = data.case, _stored_type(data)
     sums = [stage for stage in data.stages if stage.kind in ("conv", "blend")]
     if stored.saturates or case.dtype == "int8" or sums[-1].is_exact_in(stored.precision):
         return 0.0
@@ -91,13 +97,12 @@ def _error_before_storing(data: PassData, notes: tuple[str, ...]) -> float:
         error = error * stage.gain + (share + TF32_STEP * is_cut) * stage.added
         if not stage.is_exact_in(between.precision):
             error = max(error, STEP_ROUNDINGS * between.roundoff * stage.size)
-        if stage.kind in SLOPES:
-            error += CURVE_ERROR * stage.size
+        error += CURVE_ERRORS.get(stage.kind, 0.0) * stage.size
     return error
 
 
 def tolerance(data: PassData, notes: tuple[str, ...]) -> Tolerance:
-    case, stored, tail = data.case, DTYPES[data.case.out_dtype], WORST_OVER_RMS
+    case, stored, tail = data.case, _stored_type(data), WORST_OVER_RMS
     if is_transform(notes):
         tail = LARGE_TILE_WORST_OVER_RMS if _has_large_tiles(case, notes) else TRANSFORM_WORST_OVER_RMS
     error = _error_before_storing(data, notes)

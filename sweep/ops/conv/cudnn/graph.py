@@ -10,6 +10,7 @@ from sweep.ops.conv.fusion import LEAKY_SLOPE, FusionNode, is_per_channel
 from sweep.ops.conv.layouts import strides_of
 
 UIDS = {"x": 1, "w": 2, "y": 3, "bias": 4, "residual": 5}
+UNREAD = "unread"
 CONVOLUTIONS = {
     "fwd": (Kind.OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR, "FORWARD", ("X", "W", "Y")),
     "dgrad": (Kind.OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR, "BWD_DATA", ("DX", "W", "DY")),
@@ -31,12 +32,15 @@ _SETTINGS = {
 
 
 def _nodes(case: Convolution) -> list[FusionNode]:
-    """A virtual tensor held nothing before, so a fused case's beta is the weight of an addition."""
+    """In a fused graph, cuDNN takes alpha and beta only as the weights of an addition after the convolution.
+
+    With nothing to add, the frameworks add the result's own memory with a weight of 0.
+    """
     first, *steps = case.operations
-    if case.beta and steps:
-        blend = FusionNode("add", ("before_beta", "prior"), first.output)
-        return [replace(first, output="before_beta"), blend, *steps]
-    return [first, *steps]
+    if not steps or (not case.beta and (case.alpha == 1 or steps[0].side == "residual")):
+        return [first, *steps]
+    blend = FusionNode("add", ("before_weights", "prior" if case.beta else UNREAD), first.output)
+    return [replace(first, output="before_weights"), blend, *steps]
 
 
 def _describe_tensors(graph: GraphDescription, case: Convolution, nodes: list[FusionNode]) -> None:
@@ -47,8 +51,9 @@ def _describe_tensors(graph: GraphDescription, case: Convolution, nodes: list[Fu
         graph.tensor(name, tensor, uid, virtual, lanes)
 
     for uid, role in enumerate(("x", "w", "y", *(node.side for node in nodes if node.side)), start=10):
-        lanes = case.lanes("y" if is_per_channel(role) else role)
-        add(role, case.operands[role], lanes, UIDS.get(role, uid))
+        held = "y" if role == UNREAD else role
+        add(role, case.operands[held], case.lanes("y" if is_per_channel(role) else held), UIDS.get(role, uid))
+        graph.roles[UIDS.get(role, uid)] = held
     strides = strides_of(case.output, case.output_layout)
     for uid, node in enumerate(nodes[:-1], start=100):
         dtype = case.compute_type if node.kind == "conv" else case.step_type
@@ -65,8 +70,8 @@ def describe_graph(case: Convolution) -> GraphDescription:
     graph, (first, *steps), (alpha, beta) = GraphDescription(), _nodes(case), case.factors
     _describe_tensors(graph, case, [first, *steps])
     weights: tuple[float, float] | None = None
-    if steps and steps[0].kind == "add" and (alpha, beta) != (1, 0):
-        weights, alpha, beta = (alpha, beta or 1.0), 1.0, 0.0
+    if steps and (alpha, beta) != (1, 0):
+        weights, alpha, beta = (alpha, 1.0 if steps[0].side == "residual" else beta), 1.0, 0.0
     graph.add(
         "window",
         Kind.CONVOLUTION_DESCRIPTOR,
