@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from sweep.errors import CannotRun, Exit, UserError
+from sweep.jobs.tied import tied_command
 from sweep.store.run_id import new_run_id
 
 
@@ -34,12 +35,11 @@ def run_sweep(words: Sequence[str], show: Callable[[str], object]) -> tuple[str,
 
 def _call(words: Sequence[str], hear: Callable[[str], object]) -> tuple[Exit, str]:
     """The exit code and the standard output. `hear` gets the lines of standard error, but for an error's."""
-    command = [sys.executable, "-P", "-m", "sweep", *words]
     settings = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "PYTHONIOENCODING": "utf-8"}
     error = ""
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
         with subprocess.Popen(
-            command,
+            tied_command(words),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.PIPE,
