@@ -31,6 +31,13 @@ class RunInfo:
     """The values of `cudnn_label`, in the order given."""
     config: dict[str, Any]
     sweep_version: str | None
+    tagged_at: datetime | None = None
+    """None unless the tag was given after the run was made."""
+
+    @property
+    def tagged_since(self) -> datetime:
+        """Of the runs with one tag, the tag stands for the one where this is latest."""
+        return self.tagged_at or self.started_at
 
     @property
     def is_unfinished(self) -> bool:
@@ -105,6 +112,7 @@ def load_manifest(volume: Volume, run_id: str) -> tuple[RunInfo, int | None]:
         known = {key: values[key] for key in _TYPES.keys() - {"format", "counted_parts"}}
         known["finished_at"] = _moment(known["finished_at"]) if known["finished_at"] else None
         known |= {"started_at": _moment(known["started_at"]), "labels": tuple(map(str, known["labels"]))}
+        known["tagged_at"] = _moment(str(values["tagged_at"])) if values.get("tagged_at") else None
         info = RunInfo(run_id=run_id, config=load_json(volume, run_id, CONFIG), **known)
     except ValueError as error:
         raise NoManifest(f"{shown} is damaged ({error})") from error

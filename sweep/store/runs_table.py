@@ -21,6 +21,7 @@ RUNS_SCHEMA = pa.schema(
         "labels": pa.list_(pa.string()),
         "config": pa.string(),
         "sweep_version": pa.string(),
+        "tagged_at": _MOMENT,
     }
 )
 

@@ -18,12 +18,12 @@ class ChosenRun:
 
 def choose(runs: Sequence[RunInfo], text: str) -> ChosenRun:
     """A run id, a tag, either of them with `:VERSION`, or a version. `runs` are oldest first."""
-    if run := _run_named(runs, text):
+    if run := run_named(runs, text):
         if not run.labels:
             raise CannotRun(f"the run {run.run_id} has no rows")
         return ChosenRun(run, run.labels)
     name, colon, version = text.rpartition(":")
-    if colon and (run := _run_named(runs, name)):
+    if colon and (run := run_named(runs, name)):
         if label := _label(run, version):
             return ChosenRun(run, (label,))
         raise UserError(f"the run {run.run_id} has no version {version!r}; it has {', '.join(run.labels)}")
@@ -61,7 +61,7 @@ def are_two_versions(runs: Sequence[RunInfo], base: str, new: str | None) -> boo
 
 
 def _are_versions(runs: Sequence[RunInfo], *texts: str) -> bool:
-    return all(is_version(text) and not _run_named(runs, text) for text in texts)
+    return all(is_version(text) and not run_named(runs, text) for text in texts)
 
 
 def _within(choice: ChosenRun) -> tuple[ChosenRun, ChosenRun]:
@@ -83,8 +83,10 @@ def _newest_first(runs: Sequence[RunInfo]) -> list[RunInfo]:
     return [run for state in (FINISHED, UNKNOWN) for run in reversed(runs) if run.state == state]
 
 
-def _run_named(runs: Sequence[RunInfo], name: str) -> RunInfo | None:
-    tagged = (run for run in _newest_first(runs) if run.tag == name)
+def run_named(runs: Sequence[RunInfo], name: str) -> RunInfo | None:
+    """By its id or its tag."""
+    by_tagging = sorted(runs, key=lambda run: run.tagged_since)
+    tagged = (run for run in _newest_first(by_tagging) if run.tag == name)
     return next((run for run in runs if run.run_id == name), None) or next(tagged, None)
 
 

@@ -1,4 +1,4 @@
-"""Judge NEW against BASE: correctness first, then speed. Each is a run id, a tag (its newest finished run),
+"""Judge NEW against BASE: correctness first, then speed. Each is a run id, a tag (the run given it last),
 either of those with :VERSION, or a cuDNN version.
 
 exit: 0 no regression; 1 any broke, lost or slower; 2 bad input; 3 a run is unfinished or has lost rows, or
