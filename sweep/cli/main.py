@@ -27,6 +27,9 @@ VERBS = {
     "shrink": ("shrink", "reduce a failing case to a smallest one"),
     "bisect": ("bisect", "find the first cuDNN release at which a case fails or slows"),
     "errata": ("errata", "write a run's findings as a cudnn-frontend errata file"),
+    "nightly": ("nightly", "run the night's sweeps, compare each with its reference, and write reports"),
+    "tag": ("tag", "make a finished run the baseline, or give it another tag"),
+    "prune": ("prune", "remove old runs and reports"),
     "cudnn-test": ("cudnn_test", "stand in for SuperBench's cuDNN binary"),
     "doctor": ("doctor", "check this machine's GPUs, cuDNN and packages"),
 }

@@ -2,28 +2,42 @@
 
 # ruff: noqa: F811
 
+import os
 import re
+import signal
+import sys
 from xml.etree import ElementTree
 
+import psutil
 import pytest
 
+from sweep.cli.job_log import JobLog
 from sweep.cli.nightly import main
 from sweep.errors import UserError
+from sweep.jobs.nightly.webhook import VARIABLE
 from tests.cluster.conftest import head  # noqa: F401
+from tests.cluster.driving import have_ended, until
+
+FULL_DISK = ["sh", "-c", 'exec "$@" >/dev/full 2>&1', "sh"]
 
 
-def test_a_preempted_night_resumes_and_the_next_exits_by_what_got_worse(scene, head):
+@pytest.fixture
+def settings(scene):
     settings = [word for word in scene.rigged(3) if not word.startswith(("+matrix", "run_id"))]
     (scene.folder / "conf/matrix").mkdir(parents=True)
     (scene.folder / "mine.yaml").rename(scene.folder / "conf/matrix/mine.yaml")
     # One round is never called `slower`, so this machine's load cannot decide a night.
     settings += ["--config-dir", "conf", "--effect=99%", "num_test=1", "workers=1"]
     settings += ["--min-coverage=0"]  # It may well be `unclear`.
+    return settings
+
+
+def test_a_preempted_night_resumes_and_the_next_exits_by_what_got_worse(scene, head, settings):
     suites = ["--suite=mine:engines", "--suite=mine"]
 
-    def night(name, *suites):
+    def night(name, *suites, **how):
         return scene.start(
-            f"--night={name}", *suites, *settings, on=head, program=("-m", "sweep.cli.nightly")
+            f"--night={name}", *suites, *settings, on=head, program=("-m", "sweep.cli.nightly"), **how
         )
 
     def summary(name):
@@ -57,10 +71,59 @@ def test_a_preempted_night_resumes_and_the_next_exits_by_what_got_worse(scene, h
     assert ElementTree.parse(reports / "mine-engines.xml").findall(".//failure")
     assert {path.suffix for path in reports.glob("mine.*")} == {".html", ".md", ".xml"}
 
-    night(3, suites[0]).ends(0)
+    night(3, suites[0], prefix=FULL_DISK).ends(0)
     assert summary(3) == [
         "- `mine-engines`: nothing got worse (against nightly-2-mine-engines; it has findings)"
     ]
+    assert "**still_failing** in `mine-engines`, since `2`" in (reports / "../3/summary.md").read_text()
+
+
+def test_a_night_has_one_job_and_its_sweep_ends_with_it(scene, head, settings):
+    def night(*flags, **how):
+        return scene.start("nightly", "--night=1", "--suite=mine", *flags, *settings, on=head, **how)
+
+    def sweep_of(job, cases_done):
+        scene.order(gate=cases_done)
+        job.reaches(lambda: scene.done("nightly-1-mine") == cases_done)
+        (sweep,) = psutil.Process(job.process.pid).children()
+        return sweep
+
+    job = night(env={VARIABLE: "secret"})
+    sweep = sweep_of(job, 1)
+    assert VARIABLE not in sweep.environ()
+    assert "the night 1 is already running" in night("--suite=mine:engines").ends(2).err
+    assert scene.store.run_ids() == ["nightly-1-mine"]
+    job.process.kill()
+    until(lambda: have_ended([sweep]), 20)
+    assert "unfinished (mine)" in (scene.folder / "reports/index.html").read_text()
+
+    job = night()
+    sweep = sweep_of(job, 2)
+    job.process.send_signal(signal.SIGHUP)
+    job.ends(3)
+    assert have_ended([sweep]) and scene.store.run("nightly-1-mine").state == "unfinished"
+    assert "run nightly-1-mine: 3 cases" in job.err and "# Night 1: unfinished (mine)" in job.out
+
+
+def test_a_sweep_ends_with_the_python_program_that_started_it(scene):
+    os.mkfifo(scene.folder / "cases.txt")  # It waits here for its cases.
+    program = scene.start(program=("-c", "import sweep; sweep.run('cases=cases.txt', 'backend=cpu')"))
+    with (scene.folder / "cases.txt").open("w"):
+        sweeps = psutil.Process(program.process.pid).children()
+        program.process.kill()
+        until(lambda: have_ended(sweeps), 20)
+    assert len(sweeps) == 1
+
+
+def test_a_terminal_that_has_closed_does_not_disturb_the_log(monkeypatch):
+    window, terminal = os.openpty()
+    with os.fdopen(terminal, "w") as stream:  # Closing it would raise if a line were left in its buffer.
+        monkeypatch.setattr(sys, "__stdout__", stream)
+        JobLog().say("seen\x1b")
+        assert os.read(window, 100).strip() == rb"seen\x1b"
+        os.close(window)
+        JobLog().say("lost")
+        JobLog().relay(b"lost", is_stderr=False)
 
 
 @pytest.mark.parametrize(
@@ -69,6 +132,7 @@ def test_a_preempted_night_resumes_and_the_next_exits_by_what_got_worse(scene, h
         (["+matrix=smoke"], "use --suite"),
         (["--suite=smoke", "--suite=ful"], "ful"),
         (["--night=a/b"], "cannot name a run"),
+        (["--night=.."], "cannot name a night"),
         (["--accept=absent.txt"], "absent.txt"),
         (["sead=1"], "sead"),
         (["against=baseline"], "the nightly job's to set"),

@@ -1,51 +1,27 @@
 """How a night is judged and summed up. Made rows stand in for its sweeps; the other verbs are real."""
 
-import signal
+# ruff: noqa: F811
+
 from pathlib import Path
 
 import pytest
 
-from sweep.cli.config.reading import read_request
-from sweep.cli.main import exit_code
-from sweep.cli.nightly import main
-from sweep.errors import Exit, UserError
-from sweep.jobs.against import chosen_base
-from sweep.jobs.nightly.night import Night
-from sweep.store.store import Store
+from sweep.errors import UserError
+from tests.jobs.made_nights import PASSING, nights, store_run  # noqa: F401
 from tests.made_rows import made_row, write_run
 
-PASSING = [made_row(case) for case in range(3)]
 FORCED = made_row(0, plan="eng9", status="wrong", is_default=False, heuristic_rank=None)
 
 
-def store_run(run_id, rows, tag=None, matrix="smoke", **config):
-    return write_run("results", run_id, rows, matrix=matrix, tag=tag, config={"plans": "default"} | config)
-
-
 @pytest.fixture
-def night(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
+def night(nights):
+    """Gives the exit code, and the summary's lines about the suites."""
     store_run("1.10", PASSING, "baseline")
 
     def run(rows, *flags):
-        def call(self, *words):
-            if words[0] in ("compare", "report"):
-                return exit_code(list(words))
-            request = read_request(list(words))
-            run.settings, kind = (
-                request.settings,
-                {"matrix": request.matrix_name, "cases": request.config["cases"]},
-            )
-            if not run.settings.resume:
-                store_run(
-                    run.settings.run_id, rows, **kind, **chosen_base(Store("results"), run.settings.against)
-                )
-            return Exit.OK
-
-        monkeypatch.setattr(Night, "_call", call)
-        code = main(["--suite=smoke", "--night=n", *flags])
-        return code, Path("reports/n/summary.md").read_text().splitlines()[2:]
+        code = nights.run("n", rows, *flags)
+        run.settings = nights.settings
+        return code, nights.text("n").split("\n\n")[1].splitlines()
 
     return run
 
@@ -84,7 +60,7 @@ def test_a_base_that_has_lost_its_rows_is_exit_3_and_the_night_still_gets_a_repo
     Path("results/runs/1.10/part-000001.parquet").unlink()
     code, lines = night(PASSING)
     assert code == 3 and "NOT ENOUGH EVIDENCE" in lines[0] and "not compared" in lines[0]
-    assert "the run 1.10 has rows for 0 of the 3 cases" in lines[-1]
+    assert "the run 1.10 has rows for 0 of the 3 cases" in lines[3]
     assert Path("reports/n/smoke.md").read_text().startswith("## cuDNN 9.19.0 in run nightly-n-smoke")
 
 

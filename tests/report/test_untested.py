@@ -6,10 +6,11 @@ import pytest
 
 from sweep.analysis.compare.comparison import Side
 from sweep.analysis.compare.stored import compare_stored
-from sweep.jobs.nightly.summary import SuiteOutcome
 from sweep.report.ci.junit import read_properties
 from sweep.report.content.stored import report_on
 from sweep.report.formats import WRITERS, save
+from sweep.report.nights.markdown import suite_lines
+from sweep.report.nights.summary import SuiteOutcome
 from sweep.report.terminal import comparison_text
 from sweep.report.terminal.summary import Tally, closing_summary
 from tests.made_rows import made_row, made_table, write_run
@@ -78,5 +79,5 @@ def test_the_nights_summary_has_each_models_verdict(tmp_path):
     report = report_of(tmp_path / "results", ROWS, config=CONFIG)
     save(report, "junit", tmp_path / "night.xml")
     outcome = SuiteOutcome(report.comparison.exit_code, [], True, read_properties(tmp_path / "night.xml"))
-    lines = [line.partition(" (")[0] for line in outcome.lines("models")]
+    lines = [line.partition(" (")[0] for line in suite_lines("models", outcome)]
     assert lines[-3:] == ["  - model bert: unproven", "  - model vit: unproven", "  - model resnet: ok"]

@@ -1,150 +1,107 @@
-"""One night: sweep, compare and report each suite, and sum up by what got worse."""
+"""One night: run each suite under the night's lock, and publish what became of them."""
 
-import subprocess
-import sys
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from pathlib import Path
 
-from sweep.cluster.environment import devices_set_aside
 from sweep.errors import CannotRun, Exit
-from sweep.jobs.nightly.suites import Suite, reference, reference_before, tonight
-from sweep.jobs.nightly.summary import SuiteOutcome, worst
+from sweep.jobs.nightly.judging import Judging
+from sweep.jobs.nightly.reports_folder import ReportsFolder, recorded
+from sweep.jobs.nightly.steps import Log, Steps
+from sweep.jobs.nightly.suite_job import SuiteJob
+from sweep.jobs.nightly.suites import Suite, check_night, runs_in, tonight
+from sweep.jobs.nightly.webhook import Webhook
 from sweep.jobs.request import Request
-from sweep.report.ci.junit import read_properties
-from sweep.store.manifest import ENVIRONMENT, FINISHED, NoManifest, RunInfo, load_json
-from sweep.store.run_id import check_run_id
+from sweep.report.nights.markdown import summary_lines
+from sweep.report.nights.summary import NightSummary, SuiteOutcome, as_json
+from sweep.store.nights import lock_night, save_night
 from sweep.store.store import Store
+
+GROUPS_IN_JSON = 100
+
+
+@dataclass(frozen=True)
+class Outlets:
+    """Where a night's results go."""
+
+    log: Log
+    reports: ReportsFolder
+    reports_url: str | None = None
+    webhook: Webhook | None = None
 
 
 class Night:
     def __init__(
         self,
         requests: Mapping[Suite, Request],
-        settings: list[str],
-        judging: list[str],
-        reports: Path,
+        settings: Sequence[str],
+        judging: Judging,
+        outlets: Outlets,
         name: str | None,
     ) -> None:
-        """`settings` go to every sweep, and the flags of `judging` to `compare` and `report`."""
-        self.suites, self._requests, self._settings, self._judging = (
-            list(requests),
-            requests,
-            settings,
-            judging,
-        )
-        self._results = requests[self.suites[0]].settings.results
-        self._stopped = False
-        self._child: subprocess.Popen[bytes] | None = None
-        self.name = name or tonight(self._runs(), self.suites, datetime.now(UTC))
-        for suite in self.suites:
-            check_run_id(suite.run_id(self.name))
-        self.folder = reports.absolute() / self.name
+        """`settings` go to every sweep."""
+        self._requests, self._settings, self._judging, self._outlets = requests, settings, judging, outlets
+        self._store = Store(next(iter(requests.values())).settings.results)
+        self.steps = Steps(outlets.log)
+        self.name = name or tonight(runs_in(self._store), list(requests), datetime.now(UTC))
+        check_night(self.name, list(requests))
+
+    def run(self) -> Exit:
+        lock = lock_night(self._store.volume, self.name)
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise CannotRun(f"cannot make {self.folder} for the reports: {error.strerror}") from error
+            log, folder = self._outlets.log, self._outlets.reports.make_night(self.name)
+            summary = self._beginning()
+            for suite, request in self._requests.items():
+                if not self.steps.is_stopped:  # So that a job which is killed leaves a trace on the page.
+                    self._record(summary)
+                run_id = suite.run_id(self.name)
+                log.say(f"== {run_id}")
+                job = SuiteJob(suite, run_id, request, self._settings, self._judging, folder, self.steps, log)
+                with self._store.volume.trying_to(f"keep the lock of the night {self.name}"):
+                    lock.confirm()
+                summary = replace(summary, suites={**summary.suites, suite.name: self._outcome_of(job)})
+            self._publish(summary)
+            log.say(f"The reports are in {folder}")
+            return summary.code
+        finally:
+            lock.release()
 
-    def stop(self, *_: object) -> None:
-        self._stopped = True
-        if self._child:
-            self._child.terminate()
+    def _beginning(self) -> NightSummary:
+        earlier = recorded(self._store, self.name)
+        waiting = {suite.name: SuiteOutcome(Exit.UNFINISHED, ["not compared"]) for suite in self._requests}
+        started_at = earlier.started_at if earlier else datetime.now(UTC)
+        return NightSummary(self.name, started_at, waiting, self._outlets.reports_url)
 
-    def run(self, say: Callable[[str], None]) -> Exit:
-        codes, lines = [], [f"# Night {self.name}", ""]
-        for suite in self.suites:
-            say(f"== {suite.run_id(self.name)}")
-            outcome = self._run_suite(suite)
-            codes.append(outcome.code)
-            lines += outcome.lines(suite.name)
-        for line in (*lines, "", f"The reports are in {self.folder}"):
-            say(line)
+    def _outcome_of(self, job: SuiteJob) -> SuiteOutcome:
         try:
-            (self.folder / "summary.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
-        except OSError as error:
-            raise CannotRun(f"cannot write the summary in {self.folder}: {error.strerror}") from error
-        return worst(codes)
+            return job.run()
+        except CannotRun as error:  # The store is out of reach, which the summary must tell.
+            self._outlets.log.warn(str(error))
+            return SuiteOutcome(Exit.CANNOT_RUN, ["not compared"])
 
-    def _run_suite(self, suite: Suite) -> SuiteOutcome:
-        run_id = suite.run_id(self.name)
-        swept = self._sweep(suite, run_id)
-        runs = self._runs()
-        run = next((run for run in runs if run.run_id == run_id and run.cases_done), None)
-        if self._stopped or not run or swept == Exit.BAD_INPUT:
-            cut_short = self._stopped or swept == Exit.UNFINISHED
-            return SuiteOutcome(
-                worst([swept, Exit.UNFINISHED if cut_short else Exit.CANNOT_RUN]), ["not compared"]
-            )
-        # A finding is bad news only if it is new, which the comparison says.
-        codes: list[Exit] = [Exit.OK if swept == Exit.FINDINGS else swept]
-        if run.state != FINISHED:  # whatever the exit said: a process that crashes exits 1 too
-            codes.append(Exit.UNFINISHED)
-        if base := reference(runs, run):
-            sides, against = [base.run_id, run_id], f"against {base.run_id}"
-        elif len(run.labels) > 1:
-            sides, against = [run_id], f"no earlier run, so against {run.labels[0]}"
-        else:
-            sides, against = [], "no earlier run to compare with"
-        answer: dict[str, str] = {}
-        if sides:
-            codes.append(self._call("compare", *sides, *self._judging, f"--results={self._results}"))
-            if codes[-1] not in (Exit.BAD_INPUT, Exit.CANNOT_RUN):
-                code, answer = self._report(suite, *sides, *self._judging)
-                codes.append(code)
-        remarks = [against, *(["it has findings"] if swept == Exit.FINDINGS else [])]
-        if not answer:  # The night's own rows still get a report.
-            code, answer = self._report(
-                suite, run_id, *(f for f in self._judging if f.startswith("--fail-on"))
-            )
-            codes.append(code)
-            remarks += ["not compared, so the report is of this run alone"] if sides else []
-        store = Store(self._results)
-        losses = [loss for side in (base, run) if side for loss in store.check_whole(side)]
-        is_swept = run.state == FINISHED and not self._stopped
-        return SuiteOutcome(worst(codes), [*remarks, *self._set_aside(run_id)], is_swept, answer, losses)
-
-    def _sweep(self, suite: Suite, run_id: str) -> Exit:
-        """A resumed run keeps its own settings, among them its base."""
-        runs = self._runs()
-        if any(run.run_id == run_id for run in runs):
-            return self._call(*self._settings, *suite.settings, f"resume={run_id}")
-        base = reference_before(runs, self._requests[suite], datetime.now(UTC))
-        against = [f"against='{base.run_id}'"] if base else []  # Quoted, or 1.10 would be a number.
-        return self._call(*self._settings, *suite.settings, f"run_id={run_id}", *against)
-
-    def _report(self, suite: Suite, *arguments: str) -> tuple[Exit, dict[str, str]]:
-        """The exit code, and the report's answer if it was written."""
-        files = [self.folder / f"{suite.name}.{ending}" for ending in ("html", "md", "xml")]
-        if self._stopped:
-            return Exit.UNFINISHED, {}
-        for file in files:  # An earlier attempt's report must not pass for this one's.
-            with suppress(OSError):
-                file.unlink()
-        code = self._call(
-            "report", *arguments, f"--results={self._results}", *(f"--output={f}" for f in files)
-        )
-        return code, read_properties(files[-1])
-
-    def _set_aside(self, run_id: str) -> list[str]:
+    def _publish(self, summary: NightSummary) -> None:
+        """Each outlet is tried, whichever others fail."""
+        outlets, lines = self._outlets, summary_lines(summary)
+        text, values = "\n".join(lines) + "\n", as_json(summary, GROUPS_IN_JSON)
         try:
-            environment = load_json(Store(self._results).volume, run_id, ENVIRONMENT)
-        except NoManifest:
-            return []
-        return ["set aside `" + line.replace("`", "'") + "`" for line in devices_set_aside(environment)]
+            outlets.reports.write_summary(self.name, text, values)
+        finally:
+            self._record(summary)
+            for line in (*lines, ""):
+                outlets.log.say(line)
+            if outlets.webhook:
+                with self._warning_on_failure():
+                    outlets.webhook.post(values, text)
 
-    def _runs(self) -> list[RunInfo]:
-        store = Store(self._results)
-        return store.runs() if store.exists() else []
+    def _record(self, summary: NightSummary) -> None:
+        with self._warning_on_failure():
+            save_night(self._store.volume, self.name, as_json(summary, most_groups=0))
+            self._outlets.reports.write_page(self._store)
 
-    def _call(self, *arguments: str) -> Exit:
-        """In a process of its own, so that a crash costs one step and each sweep gets a fresh Ray."""
-        if self._stopped:
-            return Exit.UNFINISHED
-        self._child = subprocess.Popen([sys.executable, "-P", "-m", "sweep", *arguments])
-        if self._stopped:  # the signal came while it was starting
-            self.stop()
-        code = self._child.wait()
-        if code in list(Exit):
-            return Exit(code)
-        return Exit.UNFINISHED if self._stopped else Exit.CANNOT_RUN
+    @contextmanager
+    def _warning_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except CannotRun as error:
+            self._outlets.log.warn(str(error))

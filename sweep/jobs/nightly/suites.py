@@ -9,10 +9,14 @@ from typing import Any
 
 from sweep.errors import UserError
 from sweep.jobs.request import Request
+from sweep.report.nights.summary import INDEX
 from sweep.store.manifest import FINISHED, RunInfo
+from sweep.store.run_id import check_run_id
+from sweep.store.store import Store
 
 BASELINE, CASES = "baseline", "cases="
 LONGEST_NAME = 60
+_NO_FOLDERS = ("", ".", "..", INDEX)
 CARRY_ON_FOR = timedelta(hours=20)
 """Long enough for a pre-empted job to come back, and over before the next night's job starts."""
 
@@ -65,6 +69,36 @@ def objection_to_attention(request: Request) -> str | None:
     return None
 
 
+def runs_in(store: Store) -> list[RunInfo]:
+    return store.runs() if store.exists() else []
+
+
+def check_night(night: str, suites: Sequence[Suite]) -> None:
+    for suite in suites:
+        check_run_id(suite.run_id(night))
+    if night in _NO_FOLDERS:
+        raise UserError(f"{night!r} cannot name a night, since it cannot name the folder of its reports")
+
+
+def night_of(run: RunInfo) -> str | None:
+    """None for a run that the nightly job did not name."""
+    night, _ = _night_and_suite(run)
+    return night if run.run_id.startswith("nightly-") and night not in _NO_FOLDERS else None
+
+
+def suite_of(run: RunInfo) -> str:
+    """Of a run that has a night."""
+    return _night_and_suite(run)[1]
+
+
+def _night_and_suite(run: RunInfo) -> tuple[str, str]:
+    """A night's name may have dashes, and a suite's has one only before its plans."""
+    rest, plans = run.run_id.removeprefix("nightly-"), f"-{run.config.get('plans')}"
+    plans = plans if plans != "-default" and rest.endswith(plans) else ""
+    night, _, suite = rest.removesuffix(plans).rpartition("-")
+    return night, suite + plans
+
+
 def tonight(runs: Sequence[RunInfo], suites: Sequence[Suite], now: datetime) -> str:
     """Today's date, or yesterday's where that night began lately and was cut short."""
     today, yesterday = (f"{moment:%Y-%m-%d}" for moment in (now, now - timedelta(days=1)))
@@ -81,19 +115,30 @@ def reference_before(runs: Sequence[RunInfo], request: Request, now: datetime) -
 
 def reference(runs: Sequence[RunInfo], run: RunInfo) -> RunInfo | None:
     """The run that it was measured against, though a newer baseline may have come since."""
-    kind, others = _kind(run.matrix, run.config), [other for other in runs if other.run_id != run.run_id]
+    kind, others = kind_of(run), [other for other in runs if other.run_id != run.run_id]
     for other in others:
-        if other.run_id == run.config.get("against_run") and _kind(other.matrix, other.config) == kind:
+        if other.run_id == run.config.get("against_run") and kind_of(other) == kind:
             return other
     return _newest_of(others, kind, run.started_at)
 
 
+def earlier_nights(runs: Sequence[RunInfo], run: RunInfo) -> list[RunInfo]:
+    """The nightly job's finished runs of its kind, oldest first."""
+    earlier = (other for other in runs if other.started_at < run.started_at and other.state == FINISHED)
+    return [other for other in earlier if night_of(other) and kind_of(other) == kind_of(run)]
+
+
+def kind_of(run: RunInfo) -> tuple[object, ...]:
+    return _kind(run.matrix, run.config)
+
+
 def _newest_of(runs: Sequence[RunInfo], kind: tuple[object, ...], before: datetime) -> RunInfo | None:
-    """Of the finished runs of this kind, the newest baseline, else the newest earlier night."""
-    alike = [run for run in runs if run.state == FINISHED and _kind(run.matrix, run.config) == kind]
-    baselines = [run for run in alike if run.tag == BASELINE]
+    """Of the finished runs of this kind, the last to be tagged `baseline`, else the newest earlier night."""
+    alike = [run for run in runs if run.state == FINISHED and kind_of(run) == kind]
+    if baselines := [run for run in alike if run.tag == BASELINE]:
+        return max(baselines, key=lambda run: run.tagged_since)
     nights = [run for run in alike if run.run_id.startswith("nightly-") and run.started_at < before]
-    return max(baselines or nights, key=lambda run: run.started_at, default=None)
+    return max(nights, key=lambda run: run.started_at, default=None)
 
 
 def _kind(matrix: str | None, config: Mapping[str, Any]) -> tuple[object, ...]:
@@ -102,4 +147,4 @@ def _kind(matrix: str | None, config: Mapping[str, Any]) -> tuple[object, ...]:
     Files count by their names alone, since a job's working folder may differ from night to night.
     """
     files = sorted(PurePath(path).name for path in config.get("cases") or ())
-    return matrix, files, config.get("plans"), config.get("backend") or "cudnn"
+    return matrix, tuple(files), str(config.get("plans")), config.get("backend") or "cudnn"

@@ -42,6 +42,11 @@ def escaped(text: str) -> str:
     return _text(text, None)
 
 
+def code_span(text: str) -> str:
+    """Whole and with its spaces unchanged, as a command must be."""
+    return _span("".join(char if char.isprintable() else " " for char in text))
+
+
 def _blocks(report: Report) -> Iterator[str]:
     answer = report.answer
     yield f"## {_text(report.title)}"
@@ -90,9 +95,7 @@ def _card(card: Card) -> str:
     lines = [f"- **{_text(card.title)}**, {card.size}.{traits} {card.contrast}"]
     lines += [f"  - In {_code(card.names)}"] * bool(card.names)
     lines += [f"  - {_code(text)}" for text in (example.case_spec, example.detail) if text]
-    # A command is of no use cut short, or with its spaces changed.
-    command = "".join(char if char.isprintable() else " " for char in example.command)
-    return "\n".join([*lines, f"  - {_span(command)}"])
+    return "\n".join([*lines, f"  - {code_span(example.command)}"])
 
 
 def _folded(summary: str, blocks: list[str]) -> str:

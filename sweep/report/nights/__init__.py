@@ -1,0 +1,1 @@
+"""What the nightly job says of a night, and of all its nights."""
