@@ -3,7 +3,7 @@ from functools import cache
 
 import pytest
 
-from sweep.cases.dtypes import DTYPES
+from sweep.cases.dtypes import WIDE_FLOATS
 from sweep.cli.config.reading import read_request
 from sweep.matrix.conf_folder import SHIPPED, named_files
 
@@ -13,15 +13,16 @@ COUNTS = {
     "superbench": 18,
     "deepbench": 540,
     "full": 11_046,
-    "edge": 1170,
+    "edge": 1235,
     "fuzz": 600,
-    "large": 14,
-    "fused": 560,
-    "reported": 16,
+    "large": 20,
+    "fused": 679,
+    "quantized": 418,
+    "reported": 26,
     "known_faults": 5,
     "attention": 1012,
     "attention_fuzz": 300,
-    "upgrade": 12_538,
+    "upgrade": 13_075,
 }
 
 
@@ -35,7 +36,7 @@ def cases(name):
 
 
 def largest_bytes(case):
-    return max(tensor.span for tensor in case.tensors.values()) * DTYPES[case.dtype].size
+    return max(tensor.span * tensor.element_size for tensor in case.tensors.values())
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -47,7 +48,7 @@ def test_a_matrix_has_the_cases_that_the_manual_counts(name):
 def test_smoke_is_tiny_and_has_some_of_everything():
     found = cases("smoke")
     assert max(case.flops for case in found) < 1e6
-    assert {case.dtype for case in found} == set(DTYPES)
+    assert {case.dtype for case in found} == set(WIDE_FLOATS)
     assert {len(case.pad) for case in found} == {1, 2, 3}
     for trait in (
         lambda c: c.mode,
@@ -83,7 +84,7 @@ def test_full_holds_deepbench_and_nothing_huge():
 
 def test_large_passes_both_32_bit_limits_and_fits_a_gpu():
     assert all(2**31 < largest_bytes(case) < 20e9 for case in cases("large"))
-    for role in ("x", "y"):
+    for role in "xwy":
         assert any(case.tensors[role].size > 2**31 for case in cases("large"))
 
 

@@ -159,3 +159,23 @@ def test_a_pin_beside_the_default_tells_its_place_in_the_list():
     for pin, exposure in (("eng0", "default"), ("eng2", "autotune"), ("eng3", "forced")):
         outcomes = runner.measure(Task(parse_entry(f"{CASE} plan={pin}"), "cpu"))
         assert [each.plan.exposure for each in outcomes if each.plan.is_pinned] == [exposure]
+
+
+@pytest.mark.parametrize(("deterministic", "default"), [(False, "eng1"), (True, "eng2")])
+@pytest.mark.parametrize("plans", ["default", "engines", names("eng0", "eng1", "eng2")])
+def test_the_default_plan_is_none_that_a_framework_leaves_out(deterministic, default, plans):
+    engines = Engine(notes=("down_convert_inputs",)), Engine(notes=("nondeterministic",)), Engine()
+    outcomes = measured(CASE, *engines, plans=plans, deterministic=deterministic, num_test=1)
+    assert [each.plan_name for each in outcomes if each.plan.is_default] == [default]
+    assert [each.status for each in outcomes] == ["passed"] * (1 if plans == "default" else 3)
+
+
+def test_a_case_with_no_deterministic_plan_says_so():
+    [outcome] = measured(CASE, Engine(notes=("nondeterministic",)), deterministic=True)
+    assert outcome.status == "unsupported" and "for its note nondeterministic" in outcome.message
+
+
+def test_a_pinned_algorithm_that_the_backend_lacks_is_named_in_the_row_that_takes_its_place():
+    [outcome] = measured(f"{CASE} algo=1", num_test=1)
+    assert (outcome.plan_name, outcome.plan.is_pinned) == ("eng0", False)
+    assert outcome.message == "in place of the pinned algo1: this backend has no legacy API"

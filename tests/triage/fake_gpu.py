@@ -19,11 +19,22 @@ from pathlib import Path
 
 import numpy as np
 
-from sweep.backends.cudnn.constants import DATA_TYPES, MODES, Activation, Attr, Format, Kind, Pointwise, Type
+from sweep.backends.cudnn.constants import (
+    DATA_TYPES,
+    MODES,
+    Activation,
+    Attr,
+    DataType,
+    Format,
+    Kind,
+    Pointwise,
+    Type,
+)
 from sweep.backends.cudnn.library import SIGNATURES
 from sweep.backends.host_memory import bits_at, raw_bytes
 from sweep.measure.devices.sources import hash_of
 from sweep.ops.conv.cpu.problem import IM2COL, CpuProblem, write
+from sweep.ops.conv.fusion import side_roles
 from sweep.ops.conv.layouts import layout_of
 from sweep.ops.registry import make_case
 from tests.triage.fake_frontend import FakeFrontend
@@ -48,7 +59,15 @@ ELEMENTS = {
 }
 DTYPE_NAMES = {number: name for name, number in DATA_TYPES.items()}
 MODE_NAMES = {number: name for name, number in MODES.items()}
+STEP_NAMES = {
+    **{Pointwise.MUL: "scale", Pointwise.RELU_FWD: "relu", Pointwise.SIGMOID_FWD: "sigmoid"},
+    **{Pointwise.TANH_FWD: "tanh", Pointwise.SWISH_FWD: "silu", Pointwise.GELU_FWD: "gelu"},
+}
 LEGACY = {"Forward": ("fwd", "xwy"), "BackwardData": ("dgrad", "wyx"), "BackwardFilter": ("wgrad", "xyw")}
+
+
+def in_elements(dims, lanes):
+    return [dims[0], dims[1] * lanes, *dims[2:]]
 
 
 class CUDARuntimeError(RuntimeError):
@@ -132,26 +151,53 @@ class FakeCudnn:
         }
         function = "dgrad" if "DX" in ports else "wgrad" if "DW" in ports else "fwd"
         tensors, fusion = {role: ports.get(role.upper()) or ports[f"D{role.upper()}"] for role in "xwy"}, []
+        alpha, beta, sides = ports["ALPHA"], ports["BETA"], []
         for step in steps:
-            tensors["y"] = step["OPERATION_POINTWISE_YDESC"][0]
-            if step["OPERATION_POINTWISE_PW_DESCRIPTOR"][0]["POINTWISE_MODE"] == [Pointwise.RELU_FWD]:
-                fusion.append("relu")
-                continue
-            [side] = step["OPERATION_POINTWISE_BDESC"]
-            is_bias = side["TENSOR_DIMENSIONS"] != tensors["y"]["TENSOR_DIMENSIONS"]
-            fusion.append("bias" if is_bias else "add")
-            tensors["bias" if is_bias else "residual"] = side
+            tensors["y"], [mode] = (
+                step["OPERATION_POINTWISE_YDESC"][0],
+                step["OPERATION_POINTWISE_PW_DESCRIPTOR"],
+            )
+            [side] = step.get("OPERATION_POINTWISE_BDESC", [None])
+            [alpha], [weight] = (
+                step.get(f"OPERATION_POINTWISE_ALPHA{n}", [v]) for n, v in ((1, alpha), (2, 1))
+            )
+            if weight != 1:
+                beta = weight
+            elif side and mode["POINTWISE_MODE"] == [Pointwise.ADD]:
+                fusion.append(
+                    "add" if side["TENSOR_DIMENSIONS"] == tensors["y"]["TENSOR_DIMENSIONS"] else "bias"
+                )
+            else:
+                relus = {"relu6": "POINTWISE_RELU_UPPER_CLIP", "leakyrelu": "POINTWISE_RELU_LOWER_CLIP_SLOPE"}
+                fusion.append(
+                    next((k for k, v in relus.items() if v in mode), STEP_NAMES[mode["POINTWISE_MODE"][0]])
+                )
+            sides += [side] * bool(side and weight == 1)
+        tensors |= zip(side_roles("_".join(fusion) or "none"), sides, strict=True)
+        lanes = tensors["x"].get("TENSOR_VECTOR_COUNT", [1])[0]
         how = {key.removeprefix("CONVOLUTION_"): value for key, value in ports["DESC"].items()}
         x, w, y = (tensors[role] for role in "xwy")
         case = make_case(
             function=function,
-            **{"input": x["TENSOR_DIMENSIONS"], "filter": w["TENSOR_DIMENSIONS"]},
-            **{"input_stride": x["TENSOR_STRIDES"], "output_stride": y["TENSOR_STRIDES"]},
+            **{
+                key: in_elements(each["TENSOR_DIMENSIONS"], lanes)
+                for key, each in (("input", x), ("filter", w))
+            },
+            **(
+                {"input_stride": x["TENSOR_STRIDES"], "output_stride": y["TENSOR_STRIDES"]}
+                if lanes == 1
+                else {}
+            ),
             **{"pad": how["PRE_PADDINGS"], "pad_post": how["POST_PADDINGS"]},
             **{"stride": how["FILTER_STRIDES"], "dilation": how["DILATIONS"]},
-            layout=layout_of(tuple(w["TENSOR_DIMENSIONS"]), tuple(w["TENSOR_STRIDES"])) or "channels_first",
+            layout=f"channels_by_{lanes}"
+            if lanes > 1
+            else layout_of(tuple(w["TENSOR_DIMENSIONS"]), tuple(w["TENSOR_STRIDES"])) or "channels_first",
             mode=MODE_NAMES[how["CONV_MODE"][0]],
-            dtype=DTYPE_NAMES[x["TENSOR_DATA_TYPE"][0]],
+            dtype=DTYPE_NAMES[(x if function != "dgrad" else w)["TENSOR_DATA_TYPE"][0]],
+            out_dtype=DTYPE_NAMES[{"fwd": y, "dgrad": x, "wgrad": w}[function]["TENSOR_DATA_TYPE"][0]],
+            alpha=alpha,
+            beta=beta,
             fusion="_".join(fusion) or "none",
         )
         addresses = {role: at[tensor["TENSOR_UNIQUE_ID"][0]] for role, tensor in tensors.items()}
@@ -162,27 +208,28 @@ class FakeCudnn:
         operands = dict(zip(roles, [(a, a_at), (b, b_at), rest[-2:]], strict=True))
         tensors = {role: self.objects[pointer] for role, (pointer, _) in operands.items()}
         dtype, format, _, filter = tensors["w"]["SetFilterNdDescriptor"]
-        real = ctypes.c_double if DTYPE_NAMES[dtype] == "fp64" else ctypes.c_float
+        real = ctypes.c_double if dtype == DataType.DOUBLE else ctypes.c_float
         scales, fusion = [real.from_address(scale).value for scale in (alpha, beta)], ["none"]
         told = [name, tensors, self.objects[convolution], algo, size, scales]
         if len(rest) > 2:
             is_relu = self.objects[rest[4]]["SetActivationDescriptor"][0] == Activation.RELU
-            fusion = ["bias", *["add"] * bool(scales[1]), *["relu"] * is_relu]
-            operands |= {"bias": rest[2:4]} | ({"residual": rest[:2]} if scales[1] else {})
+            has_residual = rest[1] != rest[-1]
+            fusion = ["bias", *["add"] * has_residual, *["relu"] * is_relu]
+            operands |= {"bias": rest[2:4]} | ({"residual": rest[:2]} if has_residual else {})
             told += [self.objects[pointer] for pointer in rest[0:5:2]]
         _, pad, stride, dilation, mode, _ = self.objects[convolution]["SetConvolutionNdDescriptor"]
-        x, y = (tensors[role]["SetTensorNdDescriptor"] for role in "xy")
+        x, y = (tensors[role].get("SetTensorNdDescriptor") for role in "xy")
+        if lanes := {DataType.INT8x4: 4, DataType.INT8x32: 32}.get(dtype):
+            shapes = {"input": tensors["x"]["SetTensorNdDescriptorEx"][3], "layout": f"channels_by_{lanes}"}
+        else:
+            shapes = {"input": x[2], "input_stride": x[3], "output_stride": y[3]}
+            shapes["layout"] = "channels_first" if format == Format.NCHW else "channels_last"
         case = make_case(
-            **{
-                "function": function,
-                "input": x[2],
-                "filter": filter,
-                "input_stride": x[3],
-                "output_stride": y[3],
-            },
+            **{"function": function, "filter": filter, **shapes},
             **{"pad": pad, "stride": stride, "dilation": dilation, "mode": MODE_NAMES[mode]},
-            layout="channels_first" if format == Format.NCHW else "channels_last",
-            dtype=DTYPE_NAMES[dtype],
+            **{"alpha": scales[0], "beta": 0 if "add" in fusion else scales[1]},
+            dtype="int8" if lanes else DTYPE_NAMES[dtype],
+            out_dtype=DTYPE_NAMES[y[0]] if y else "int8",
             fusion="_".join(fusion),
         )
         return self._run(
@@ -194,8 +241,8 @@ class FakeCudnn:
         return Stream.enqueue(stream, lambda is_replay: self._work(case, at, told, is_replay))
 
     def _work(self, case, at, told, is_replay):
-        inputs = [role for role in case.tensors if role != case.result_role]
-        hashes = {role: hash_of(bits_at(at[role], case.tensors[role], case.dtype)) for role in inputs}
+        inputs = [role for role in case.tensors if role != "prior"]
+        hashes = {role: hash_of(bits_at(at[role], case.tensors[role])) for role in inputs}
         self.launches.append({"told": told, "data": hashes, "offsets": {r: at[r] % 256 for r in sorted(at)}})
         if log := os.environ.get("FAKE_CUDNN_LOG"):
             Path(log).write_text(json.dumps(self.launches))

@@ -30,8 +30,8 @@ def counts_of(case: Convolution) -> Counts:
     whole = {
         "batch": case.input[0],
         "groups": case.groups,
-        "channels": case.filter[1],
-        "filters": case.filter[0] // case.groups,
+        "channels": case.filter[1] // case.lanes("x"),
+        "filters": case.filter[0] // case.groups // case.lanes("y"),
         "gaps": (case.input_stride, case.output_stride) != packed,
         **{name: getattr(case, name) != usual for name, usual in _USUAL.items()},
     }
@@ -50,9 +50,9 @@ def case_of(original: Convolution, counts: Counts) -> Convolution | None:
     if not axes:
         return None
     extent, taps, *window = (tuple(counts[name, axis] for axis in axes) for name in ("extent", *_WINDOW))
-    groups, channels = counts["groups", 0], counts["channels", 0]
+    groups, channels = counts["groups", 0], counts["channels", 0] * original.lanes("x")
     input = counts["batch", 0], groups * channels, *extent
-    filter = groups * counts["filters", 0], channels, *taps
+    filter = groups * counts["filters", 0] * original.lanes("y"), channels, *taps
     output, kept = output_dims(input, filter, *window), (0, 1, *(axis + 2 for axis in axes))
     if min(output) < 1:
         return None

@@ -7,7 +7,7 @@ from sweep.cases.dtypes import DTYPES, WIDE_FLOATS, NumberType
 from sweep.measure.checks.passes import STEPWISE, Allowance
 from sweep.measure.devices.device import Tolerance
 from sweep.ops.conv.case import Convolution
-from sweep.ops.conv.checks.data import Kind, PassData
+from sweep.ops.conv.checks.data import FP8_SUM_PRECISION, Kind, PassData
 
 TF32_STEP, TF32_USUAL_STEPS = 2.0**-10, 1.25
 """Cutting two operands costs up to two steps, and 0.8 on data that is spread over many powers of two."""
@@ -20,10 +20,12 @@ LARGE_TILE_GROWTH, LARGE_TILE_WORST_OVER_RMS = 128, 32
 WIDESPREAD = 0.01
 """A transform leaves far more than this share of a result with fractions, if the type can show them."""
 QUARTER_OF_A_TERM = 0.25
-FP8_TERMS_AT_ONCE = 32
+TF32 = replace(DTYPES["fp32"], precision=11)
+FP8_STEP, FP8_USUAL_STEPS, FP8_STEPS_WITH_MEAN = 2.0**-FP8_SUM_PRECISION, 3, 10
+"""Engines move a short fp8 sum into an fp32 one, so its error does not grow with the whole length."""
 STEP_ROUNDINGS = 3
-CURVE_ERROR = 2.0**-20
-"""Of a curved activation, over the usual size of its result."""
+CURVE_ERRORS = {"sigmoid": 2.0**-20, "silu": 2.0**-20, "gelu": 2.0**-20, "tanh": 2.0**-14}
+"""Over the usual size of the result. The GPU's own instruction for tanh is good to 2^-11."""
 INEXACT = "inexact"
 """Our own note, for an engine that turns out to work as a transform does and has no note that says so."""
 

@@ -115,7 +115,7 @@ class PassData:
         if not is_last or result.size > 1:
             return None
         fine = INT8_SPREAD / 2 if result.is_integer else 2**result.precision / 2
-        return {Kind.SPARSE: fine, Kind.DENSE: 1.4 * result.largest, Kind.REAL: result.largest / 3}[self.kind]
+        return {Kind.SPARSE: fine, Kind.DENSE: 1.6 * result.largest, Kind.REAL: result.largest / 3}[self.kind]
 
     def _key(self, role: str) -> int:
         case = self.case
@@ -195,7 +195,7 @@ class PassData:
         if step.kind == "mul":
             role, wanted = step.inputs[1], (self._wanted_size(later) or CURVE_SIZE) / last.size
             number = DTYPES[self.case.tensors[role].dtype]
-            factor = min(max(_power_of_two(wanted / 15), number.smallest_normal), 2.0**11)
+            factor = min(max(_power_of_two(wanted / 12), number.smallest_normal), 2.0**11)
             self.sources[role] = replace(whole_source(self._key(role), 8, 15), factor=factor)
             return Stage(step.kind, last.size * 15 * factor, last.unit * factor, 15 * factor)
         size = min(last.size, CAPS.get(step.kind, math.inf))

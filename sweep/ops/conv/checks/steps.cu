@@ -24,7 +24,7 @@ __device__ inline double apply(const Step& step, double value, double side) {
     }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) step(const Step a) {
+extern "C" __global__ void __launch_bounds__(THREADS) apply_step(const Step a) {
     FOR_EACH(i, a.count) {
         const double side = a.side ? to_value(load_bits(a.side, translate(a.to_side, i), a.type), a.type) : 0;
         a.values[i] = apply(a, a.values[i], side);
