@@ -11,7 +11,14 @@ from sweep.capture_torch.attention import ATTENTION, attend
 from sweep.capture_torch.layer_stack import LayerStack
 from sweep.capture_torch.stand_ins import StandIns, described, has_values
 from sweep.readers.aten.attention import AttentionCall
-from sweep.readers.aten.convolution import ConvCall, ConvLayer, conv_layer, gradients, result_strides
+from sweep.readers.aten.convolution import (
+    ConvCall,
+    ConvLayer,
+    conv_layer,
+    gradients,
+    relu_steps,
+    result_strides,
+)
 from sweep.readers.aten.tally import Tally
 
 aten = torch.ops.aten
@@ -32,6 +39,17 @@ def _positions(index: torch.Tensor | None) -> Sequence[torch.Tensor | None]:
     return torch.nonzero(index, as_tuple=True) if is_known_mask else [index]
 
 
+def _checked(convolution: Any, x: torch.Tensor, w: torch.Tensor, *options: Any) -> Any:
+    """Raises what the real operator would."""
+    if x.dtype != w.dtype:
+        raise RuntimeError(f"the input is {x.dtype} and the weight is {w.dtype}")
+    return convolution(x, w, *options)
+
+
+def _allows_tf32() -> bool:
+    return bool(torch.backends.cudnn.conv.fp32_precision == "tf32")
+
+
 class Recorder(TorchDispatchMode):
     def __init__(self, tally: Tally, layers: LayerStack, stand_ins: StandIns) -> None:
         super().__init__()
@@ -47,6 +65,10 @@ class Recorder(TorchDispatchMode):
                     return result
         if func in (aten.convolution.default, aten._convolution.default):
             return self._convolution(func, args)
+        if func is aten.cudnn_convolution_relu.default:
+            return self._fused(args[0], args[1], args[3:], 0)
+        if func is aten.cudnn_convolution_add_relu.default:
+            return self._fused(args[0], args[1], args[5:], 1 if args[3] is None else float(args[3]))
         if func is aten.convolution_backward.default:
             return self._convolution_backward(args)
         if func is aten._scaled_dot_product_cudnn_attention.default:
@@ -73,10 +95,19 @@ class Recorder(TorchDispatchMode):
 
     def _convolution(self, func: Any, args: Sequence[Any]) -> torch.Tensor:
         x, w = args[:2]
-        if x.dtype != w.dtype:
-            raise RuntimeError(f"the input is {x.dtype} and the weight is {w.dtype}")
-        checked = func(self._emptied(x), *args[1:])
+        checked = _checked(func, self._emptied(x), *args[1:])
         return self._laid_out(self._count(x, w, args[3:9], ["fwd"]), checked)
+
+    def _fused(self, x: torch.Tensor, w: torch.Tensor, options: Sequence[Any], weight: float) -> torch.Tensor:
+        """These operators always go to cuDNN, and have no kernel for tensors without values."""
+        stride, pad, dilation, groups = options
+        plain = stride, pad, dilation, False, [0], groups
+        dims = tuple(_checked(aten.convolution.default, self._emptied(x), w, None, *plain).shape)
+        layer = conv_layer(described(x), described(w), *plain)
+        self._tally.calls[
+            ConvCall(layer, "fwd", _allows_tf32(), relu_steps(weight)), self._layers.current
+        ] += 1
+        return self._stand_ins.without_values(dims, layer.strides(dims), x.dtype)
 
     def _convolution_backward(self, args: Sequence[Any]) -> tuple[torch.Tensor | None, ...]:
         _, x, w, bias_dims = args[:4]
@@ -95,12 +126,11 @@ class Recorder(TorchDispatchMode):
         reason = (
             layer.why_not_cudnn() if torch.backends.cudnn.enabled else "convolution with cuDNN turned off"
         )
-        allow_tf32 = torch.backends.cudnn.conv.fp32_precision == "tf32"
         for function in functions:
             if reason:
                 self._tally.elsewhere[reason] += 1
             else:
-                self._tally.calls[ConvCall(layer, function, allow_tf32), self._layers.current] += 1
+                self._tally.calls[ConvCall(layer, function, _allows_tf32()), self._layers.current] += 1
         return layer
 
     def _laid_out(self, layer: ConvLayer, like: torch.Tensor) -> torch.Tensor:

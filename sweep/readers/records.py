@@ -72,6 +72,18 @@ def attempt(line: int, what: str, read: Callable[[*Ts], Reading | Entry], *recor
     return [Remark(line, f"{what} {item}") if isinstance(item, str) else item for item in items]
 
 
+def said_once(found: Found, said: set[str]) -> Found:
+    """Without what is in `said`, which it adds to. A remark that counts lost calls always stays."""
+    kept = []
+    for item in found:
+        if isinstance(item, Remark) and not item.lost:
+            if item.cause in said:
+                continue
+            said.add(item.cause)
+        kept.append(item)
+    return kept
+
+
 def required(fields: Mapping[str, T], key: str) -> T:
     if key not in fields:
         raise UserError(f"{key} is missing")

@@ -302,3 +302,18 @@ def test_a_capture_saves_the_calls_that_gave_no_case(tmp_path):
         "# not covered: 1 call of layers that could not be read in m",
         "# not covered: 1 call of attention with dropout in m",
     }
+
+
+def test_fused_operators_keep_their_steps_and_the_weight_of_the_residual():
+    def forward(net, x):
+        window = (1, 1), (1, 1), (1, 1), 1
+        y = torch.cudnn_convolution_relu(x, net.a.weight, net.a.bias, *window)
+        y = torch.cudnn_convolution_add_relu(y, net.a.weight, x, None, None, *window)
+        return torch.cudnn_convolution_add_relu(y, net.b.weight, x, 0.5, net.b.bias, *window)
+
+    with torch.no_grad():
+        lines = capture(Net(forward), image().to(memory_format=torch.channels_last))
+    assert lines == [
+        f"fwd {SHAPE} dtype=fp32 layout=channels_last fusion={fusion} calls=1 name=Net"
+        for fusion in ("bias_relu", "bias_add_relu", "bias_relu beta=0.5")
+    ]

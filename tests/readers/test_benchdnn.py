@@ -37,15 +37,15 @@ def test_options_are_crossed_and_last_until_a_reset(read):
     ("text", "cause"),
     [
         ("--stag=aBx16b ic3iw9oc4kw3", "aBx16b"),
-        ("--dt=u8:s8:u8 ic3iw9oc4kw3", "'u8'"),
-        ("--attr-post-ops=tanh ic3iw9oc4kw3", "tanh"),
+        ("--dt=s4 ic3iw9oc4kw3", "'s4'"),
+        ("--attr-post-ops=mish ic3iw9oc4kw3", "mish"),
         ("--deconv ic3iw9oc4kw3", "deconvolution"),
         ("ic3iw9oc4ow2kw3", "the output is"),
         ("ic3iw9oc4", "kw is missing"),
         ("--strides=27x9x1 ic3iw9oc4kw3", "SRC:WEI:DST"),
         ("--strides=9x1:: ic3iw9oc4kw3", "2 strides for a tensor of 3 dims"),
         ("--strides=:1x4x12: ic3iw9oc4kw3", "filter is packed"),
-        ("--attr-acc-mode=s32 ic3iw9oc4kw3", "--attr-acc-mode=s32"),
+        ("--attr-acc-mode=s16 ic3iw9oc4kw3", "--attr-acc-mode=s16"),
         ("ic3ih9oc4kh3sw2", "iw is missing"),
         ("--batch=shapes_vgg", "not followed"),
     ],
@@ -88,7 +88,7 @@ def test_a_list_may_go_on_after_a_backslash(read):
 
 
 @pytest.mark.parametrize(
-    "option", ["--attr-scales=dst:common:2", "--attr-fpmath=bf16", "--match=.*kw5.*", "--new", "--wtag=xba"]
+    "option", ["--attr-dropout=0.5", "--attr-fpmath=bf16", "--match=.*kw5.*", "--new", "--wtag=xba"]
 )
 def test_an_option_that_no_case_has_is_told(scan, option):
     lines, [message] = scan(f"{option}\nic3iw9oc4kw3\n")
@@ -99,4 +99,4 @@ def test_an_option_that_no_case_has_is_told(scan, option):
 def test_a_bias_of_another_type_is_told(scan):
     lines, [message] = scan("--dt=bf16 --bia-dt=f32 ic3iw9oc4kw3")
     assert lines == ["fwd input=2x3x9 filter=4x3x3 dtype=bf16 fusion=bias calls=1"]
-    assert "with a bias in bf16, not f32" in message
+    assert "with a bias in bf16, not fp32" in message

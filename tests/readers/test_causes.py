@@ -10,13 +10,13 @@ from tests.readers.samples import LAYER, MIOPEN
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("mystery,input,filter,dtype\n1,1x2x8,4x2x3,int8\n", "Line 2: row skipped: unknown dtype 'int8'"),
+        ("mystery,input,filter,dtype\n1,1x2x8,4x2x3,int4\n", "Line 2: row skipped: unknown dtype 'int4'"),
         ("input,filter\n", "header is line 1 has no rows"),
         ("title\ninput,weight,stride\n1x2x8,4x2x3,1\n", "Line 2 looks like the header of a table"),
         (f"# fwd {LAYER}\n", "all commented out"),
         (f"set -e\n# {MIOPEN}", "all commented out"),
         ("MIOpenDriver bnormfp16 -n 2 -c 8\n", "None of its MIOpenDriver commands is a convolution"),
-        ("--new\n--dt=u8 ic3iw9oc4kw3\n", "Line 2: benchdnn descriptor skipped"),
+        ("--new\n--dt=u4 ic3iw9oc4kw3\n", "Line 2: benchdnn descriptor skipped"),
         ("--conv --dt=f16\n", "no convolution's descriptor"),
         ("# ic3iw9oc4kw3\n", "all commented out"),
         ("--pool ic3iw9ow7kw3\n", "for --pool"),

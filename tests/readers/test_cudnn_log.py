@@ -89,9 +89,15 @@ def test_the_legacy_fused_call_adds_a_residual_only_when_it_is_not_scaled_away(r
 @pytest.mark.parametrize(
     ("log", "cause"),
     [
-        (execution(graph_conv(), graph_pointwise("RELU_FWD", 3, 4, ReluUpperClip=6)), "clipped"),
+        (
+            execution(
+                graph_conv(),
+                graph_pointwise("RELU_FWD", 3, 4, "", "false", ReluUpperClip=6, ReluLowerClipSlope=1),
+            ),
+            "clipped and leaky",
+        ),
         (execution(graph_conv(virtual="true")), "yDesc is virtual"),
-        (execution(graph_conv()).replace("HALF", "INT8"), "not 'CUDNN_DATA_INT8'"),
+        (execution(graph_conv()).replace("HALF", "INT4"), "not 'CUDNN_DATA_INT4'"),
         (execution(graph_conv()).replace("HALF", "FLOAT", 1), "fp32, fp16 and fp16"),
         (execution(graph_conv()).replace(s.W_LAST, "[1,16,64,192]"), "filter is packed"),
         (execution(graph_conv()).replace(s.Y, "[2,16,5,5]"), "make [2, 16, 5, 6]"),
@@ -107,10 +113,9 @@ def test_a_call_that_no_case_says_is_named_with_its_line(refusal, log, cause):
     assert cause in message
 
 
-def test_scaling_is_left_out_aloud(scan):
-    lines, [message] = scan(legacy_call(more=s.values(beta="1.000000")))
-    assert lines == [LOGGED]
-    assert "beta=1" in message
+def test_scaling_is_kept(read):
+    log = legacy_call(more=s.values(alpha="0.500000", beta="1.000000"))
+    assert read(log) == [f"fwd {LAYER} alpha=0.5 beta=1 calls=1 name=cases"]
 
 
 def operation(kind):
@@ -124,7 +129,7 @@ def operation(kind):
         (execution(operation("NORM_BACKWARD")), "normalization"),
         (execution(graph_pointwise("RELU_FWD", 3, 4)), "pointwise operations"),
         (execution(operation("SOMETHING_NEW")), "SOMETHING_NEW"),
-        (execution(graph_conv(), graph_pointwise("GELU_FWD", 3, 4)), "a convolution that fuses GELU_FWD"),
+        (execution(graph_conv(), graph_pointwise("ELU_FWD", 3, 4)), "a convolution that fuses ELU_FWD"),
         (execution(graph_conv(), operation("GEN_STATS")), "a graph of CONVOLUTION_FORWARD, GEN_STATS"),
         (execution(operation("SDPA_FWD")), "attention that the log does not describe in full"),
         (s.record("cudnnPoolingForward", s.values(alpha=1)), "pooling"),

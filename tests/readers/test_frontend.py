@@ -44,7 +44,7 @@ def sdpa(tag="SDPA", inputs=(), outputs=(), **settings):
 def test_a_relus_limits_are_floats_written_as_hex(read, refusal):
     plain = with_relu(relu_lower_clip=bits(0), relu_upper_clip="7F7FFFFF", relu_lower_clip_slope=bits(0))
     assert read(plain) == [f"fwd {LAYER} fusion=bias_relu calls=1"]
-    assert "clipped or leaky" in refusal(with_relu(relu_upper_clip=bits(6)))
+    assert read(with_relu(relu_upper_clip=bits(6))) == [f"fwd {LAYER} fusion=bias_relu6 calls=1"]
     assert "relu_upper_clip must be a number" in refusal(with_relu(relu_upper_clip="six"))
 
 

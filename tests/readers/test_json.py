@@ -36,7 +36,7 @@ def test_superbenchs_filter_is_channels_first_whatever_its_input():
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"inputType": 3}, "inputType"),
+        ({"inputType": 5}, "inputType"),
         ({"outputDims": [2, 16, 5, 5]}, "the output is"),
         ({"arrayLength": 3}, "arrayLength"),
         ({"name": "cudnnPoolingForward"}, "unknown function"),
@@ -117,7 +117,7 @@ def fused(mode):
 
 def test_a_frontend_fusion_is_kept_or_named(read, refusal):
     assert read(fused("RELU_FWD")) == [f"fwd {LAYER} fusion=bias_relu calls=1"]
-    assert "fuses TANH_FWD" in refusal(fused("TANH_FWD"))
+    assert "fuses ELU_FWD" in refusal(fused("ELU_FWD"))
 
 
 @pytest.mark.parametrize("text", [METRICS * 2, f"node,{METRIC}\na,1.5\n"])

@@ -11,7 +11,7 @@ from sweep.readers.importer import Importer
 from sweep.readers.text_file import open_text
 
 GOOD = "fwd input=1x2x8x8 filter=4x2x3x3"
-BAD = f"{GOOD} dtype=int8"
+BAD = f"{GOOD} dtype=int4"
 LOST = "layers that could not be read in "
 
 

@@ -40,7 +40,7 @@ def test_a_command_may_lack_its_program_or_go_on_after_a_backslash(read):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("convfp16", "convint8", "convint8"),
+        ("convfp16", "CBAInfer", "CBAInfer"),
         ("-n 2", "-n two", "--batchsize"),
         ("-g 2", "-g 3", "divide"),
         ("-t 1", "-r 1", "--pad_val 1"),

@@ -117,7 +117,7 @@ def test_a_transposed_layer_is_a_dgrad(load, options, expected):
 def test_onnx_runtimes_convolutions_keep_their_fusion_and_layout(load):
     cases, said = load("""(float[2,4,8,8] x, float[4,4,1,1] w, float[4] b, float[6,3,3,4] last) => (y) {
         a = com.microsoft.FusedConv<activation="Relu">(x, w, b, x)
-        c = com.microsoft.FusedConv<activation="Sigmoid">(a, w, b)
+        c = com.microsoft.FusedConv<activation="HardSigmoid">(a, w, b)
         d = Transpose<perm=[0,2,3,1]>(c)
         y = com.microsoft.NhwcConv(d, last) }""")
     assert cases == [
@@ -125,7 +125,7 @@ def test_onnx_runtimes_convolutions_keep_their_fusion_and_layout(load):
         "fwd input=2x4x8x8 filter=4x4x1x1 dtype=fp32 fusion=bias",
         f"{PLAIN} layout=channels_last",
     ]
-    assert "1 layer (c) kept without the fused Sigmoid" in said
+    assert "1 layer (c) kept without the fused HardSigmoid" in said
 
 
 def test_bf16_is_followed_under_an_opset_that_lacks_it(load):

@@ -31,7 +31,7 @@ def test_usual_columns_of_attention_are_taken(read, header, cells, rest):
 
 def test_dropout_and_narrow_types_are_refused_under_their_other_names(refusal):
     assert "dropout is not supported" in refusal("function,q,dropout_p\nsdpa_fwd,1x2x16x8,0.1\n")
-    assert "unknown dtype 'int8'" in refusal(conv("precision", "int8"))
+    assert "unknown dtype 'int4'" in refusal(conv("precision", "int4"))
 
 
 def test_a_causal_column_that_contradicts_the_mask_is_told(scan):

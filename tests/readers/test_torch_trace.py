@@ -117,10 +117,10 @@ def test_operators_outside_autograd_and_modules_as_compiled_code_calls_them_are_
 
 
 def test_cuda_graphs_and_unknown_operators_of_cudnn_are_not_passed_over(scan):
-    _, notes = scan(trace([*EVENTS, {"name": "cudaGraphLaunch"}, {"name": "aten::cudnn_convolution_relu"}]))
+    _, notes = scan(trace([*EVENTS, {"name": "cudaGraphLaunch"}, {"name": "aten::cudnn_something_new"}]))
     assert "a CUDA graph was launched 1 time" in notes[0]
     assert notes[1:] == [
-        "not covered: 1 call of aten::cudnn_convolution_relu in cases",
+        "not covered: 1 call of aten::cudnn_something_new in cases",
         "not covered: 1 call of layers that could not be read in cases",
     ]
 

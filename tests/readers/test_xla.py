@@ -62,11 +62,11 @@ def test_two_calls_on_a_line_are_both_read(read):
     ("text", "cause"),
     [
         (call("Forward", Y, "%x", "%w"), "by name only"),
-        (call("ForwardGraph", Y, X, W), "convForwardGraph"),
+        (call("Sideways", Y, X, W), "convSideways"),
         (call("BiasActivationForward", Y, X, W, "f16[16]{0}", config='{"activation_mode":"kElu"}'), "kElu"),
         (XLA.replace("stride=2x2", "lhs_dilate=2x2"), "lhs_dilate"),
         (XLA.replace("{2,1,0,3}", "{3,2,1,0}"), "filter is packed"),
-        (XLA.replace("f16", "s8"), "'s8'"),
+        (XLA.replace("f16", "s4"), "'s4'"),
         (XLA.partition("dim_labels")[2], "on one line"),
     ],
 )

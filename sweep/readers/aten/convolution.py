@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from sweep.cases.tensor import Dims, Tensor, dense_strides
 from sweep.errors import UserError
 from sweep.ops.conv.case import output_dims
-from sweep.ops.conv.imported.operands import convolution, operand
+from sweep.ops.conv.imported.nearest import nearest_convolution
+from sweep.ops.conv.imported.operands import operand
+from sweep.ops.conv.imported.steps import Step
 from sweep.ops.conv.layer_terms import Window
 from sweep.ops.conv.layouts import strides_of
 from sweep.readers.records import Reading
@@ -35,6 +37,10 @@ class ConvLayer:
         window = Window(self.weight[2:], self.stride, self.dilation)
         sizes = window.transposed_sizes(self.input[2:], self.pad, self.pad, self.output_padding)
         return self.input[0], self.weight[1] * self.groups, *sizes
+
+    def strides(self, dims: Dims) -> Dims:
+        """Of a tensor that cuDNN is given."""
+        return strides_of(dims, self.layout)
 
     def why_not_cudnn(self) -> str | None:
         """The kind of layer, if PyTorch keeps it for kernels of its own."""
@@ -70,16 +76,18 @@ class ConvCall:
     function: str
     """Of the layer: the `fwd` of a transposed one is cuDNN's `dgrad`."""
     allow_tf32: bool
+    steps: tuple[Step, ...] = ()
 
     def read(self, calls: int) -> Reading:
         layer, function = self.layer, self.function
         x, y = layer.input, layer.output
         if layer.transposed:
             x, y, function = y, x, {"fwd": "dgrad", "dgrad": "fwd", "wgrad": "wgrad"}[function]
-        entry = convolution(
+        entry, sentences = nearest_convolution(
             operand("the input", x, layer.layout, layer.dtype),
             operand("the filter", layer.weight, layer.layout, layer.dtype),
             operand("the output", y, layer.layout, layer.dtype),
+            self.steps,
             function=function,
             pad=layer.pad,
             stride=layer.stride,
@@ -87,7 +95,12 @@ class ConvCall:
             tensor_op=self.allow_tf32 or layer.dtype != "fp32",
             calls=calls,
         )
-        return [entry]
+        return [entry, *sentences]
+
+
+def relu_steps(residual_weight: float) -> tuple[Step, ...]:
+    """Of `cudnn_convolution_relu` and `cudnn_convolution_add_relu`. They make a bias of zeros if need be."""
+    return Step("add", side_weight=residual_weight), Step("bias"), Step("relu")
 
 
 def conv_layer(
@@ -134,8 +147,7 @@ def gradients(wanted: Sequence[object]) -> list[str]:
 
 def result_strides(layer: ConvLayer, dims: Dims) -> Dims:
     """Of a tensor that the layer writes. PyTorch's own kernels write channels first."""
-    layout = "channels_first" if layer.why_not_cudnn() else layer.layout
-    return strides_of(dims, layout)
+    return strides_of(dims, "channels_first") if layer.why_not_cudnn() else layer.strides(dims)
 
 
 def _with_height(tensor: Tensor) -> Tensor:

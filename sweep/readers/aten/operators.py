@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sweep.cases.tensor import Dims
+from sweep.ops.conv.imported.steps import Step
 from sweep.readers.aten.attention import AttentionCall
-from sweep.readers.aten.convolution import ConvCall, ConvLayer, conv_layer, gradients
+from sweep.readers.aten.convolution import ConvCall, ConvLayer, conv_layer, gradients, relu_steps
 from sweep.readers.aten.recorded_inputs import RecordedInputs
 
 
@@ -17,7 +18,15 @@ class ConvBackward:
     functions: tuple[str, ...]
 
 
-Operator = ConvCall | ConvBackward | AttentionCall
+@dataclass(frozen=True)
+class ConvFused:
+    """Its event does not say whether TF32 was allowed."""
+
+    layer: ConvLayer
+    steps: tuple[Step, ...]
+
+
+Operator = ConvCall | ConvBackward | ConvFused | AttentionCall
 
 
 def any_convolution(inputs: RecordedInputs, first: int = 0) -> ConvLayer:
@@ -37,6 +46,21 @@ def _transposed(inputs: RecordedInputs) -> ConvCall:
     pad, extra, stride, dilation, groups = map(inputs.integers, range(2, 7))
     layer = conv_layer(inputs.tensor(0), inputs.tensor(1), stride, pad, dilation, True, extra, groups[0])
     return ConvCall(layer, "fwd", inputs.flag(9))
+
+
+def _fused(inputs: RecordedInputs, first: int, residual_weight: float) -> ConvFused:
+    stride, pad, dilation, groups = map(inputs.integers, range(first, first + 4))
+    layer = conv_layer(inputs.tensor(0), inputs.tensor(1), stride, pad, dilation, False, [0], groups[0])
+    return ConvFused(layer, relu_steps(residual_weight))
+
+
+def _with_relu(inputs: RecordedInputs) -> ConvFused:
+    return _fused(inputs, 3, 0)
+
+
+def _with_add_relu(inputs: RecordedInputs) -> ConvFused:
+    weight = inputs.number(3)
+    return _fused(inputs, 5, 1 if weight is None else weight)
 
 
 def _backward(inputs: RecordedInputs) -> ConvBackward:
@@ -63,6 +87,8 @@ def forward_dims(name: str, inputs: RecordedInputs) -> Dims | None:
 COVERED: dict[str, Callable[[RecordedInputs], Operator]] = {
     "aten::cudnn_convolution": _forward,
     "aten::cudnn_convolution_transpose": _transposed,
+    "aten::cudnn_convolution_relu": _with_relu,
+    "aten::cudnn_convolution_add_relu": _with_add_relu,
     "aten::convolution_backward": _backward,
     "aten::_scaled_dot_product_cudnn_attention": _attention,
     "aten::_scaled_dot_product_cudnn_attention_backward": _attention_backward,

@@ -7,7 +7,7 @@ import re
 from sweep.readers.formats.benchdnn_problem import DEFAULTS, read_problem
 from sweep.readers.formats.case_lines import is_exported
 from sweep.readers.formats.counts import repeated, split_count
-from sweep.readers.records import Found, Item, Reader, Remark, attempt
+from sweep.readers.records import Found, Item, Reader, Remark, attempt, said_once
 from sweep.wording import one_line
 
 _HINT = re.compile(r"[io]c\d|benchdnn")
@@ -48,6 +48,7 @@ class BenchdnnReader(Reader):
         self._reset()
         self._driver = "conv"
         self._unfinished = ""
+        self._said: set[str] = set()
         self._why_empty: str | None = None
 
     def _reset(self) -> None:
@@ -115,7 +116,8 @@ class BenchdnnReader(Reader):
         found: list[Item] = []
         for values in itertools.product(*lists):
             options = dict(zip(self._options, values, strict=True))
-            found += attempt(number, "benchdnn descriptor", read_problem, descriptor, self._driver, options)
+            read = attempt(number, "benchdnn descriptor", read_problem, descriptor, self._driver, options)
+            found += said_once(read, self._said)
         for option in self._untold.values():
             found.append(Remark(number, f"benchdnn's {option} is ignored: the cases run without it"))
         self._untold = {}

@@ -3,18 +3,21 @@
 import re
 from collections.abc import Mapping
 
+from sweep.cases.dtypes import WIDE_FLOATS
 from sweep.cases.tensor import MAX_SPAN, Dims
 from sweep.cases.values import integer, integers
 from sweep.errors import UserError
-from sweep.ops.conv.imported.operands import convolution, dtype_of, operand
-from sweep.ops.conv.imported.pointwise import fusion_name
-from sweep.ops.conv.layouts import layout_of
+from sweep.ops.conv.imported.nearest import WITHOUT_ZERO_POINTS, nearest_convolution, signed
+from sweep.ops.conv.imported.operands import dtype_of, operand
+from sweep.ops.conv.layouts import LANES, layout_of, result_layout
+from sweep.readers.formats.benchdnn_attributes import steps_of
 from sweep.readers.formats.row_names import named
 from sweep.readers.records import Reading, required
 
 DEFAULTS = {
     **{"dir": "FWD_D", "mb": "0", "dt": "f32", "bia-dt": "undef", "attr-acc-mode": "strict"},
     **{"stag": "any", "wtag": "any", "dtag": "any", "strides": "::", "attr-post-ops": ""},
+    **{"attr-scales": "", "attr-oscale": "", "attr-zero-points": ""},
 }
 """The options that shape a case. Each takes a list, and they are crossed."""
 _SIZE = r"(g|mb|[io]c|[iokspd][dhw])(-?\d+)"
@@ -27,12 +30,17 @@ _DIRECTIONS = {
 _TAGS = {
     **dict.fromkeys(["abx", "abc", "abcd", "abcde", "ncw", "nchw", "ncdhw"], "channels_first"),
     **dict.fromkeys(["axb", "acb", "acdb", "acdeb", "nwc", "nhwc", "ndhwc"], "channels_last"),
+    **{
+        tag: layout
+        for layout, lanes in LANES.items()
+        for tag in (f"aBx{lanes}b", f"aBc{lanes}b", f"aBcd{lanes}b", f"nCw{lanes}c", f"nChw{lanes}c")
+    },
 }
 _WEIGHT_TAGS = {
     "channels_first": r"abx|abc(d(ef?)?)?|g?oi(d?h)?w",
     "channels_last": r"g?o(d?h)?wi|abdc|abdec|abdefc",
 }
-_ACCUMULATORS = {"strict": None, "relaxed": None, "any": None, "f32": "fp32", "f16": "fp16"}
+_ACCUMULATORS = {"strict": None, "relaxed": None, "any": None, "f32": "fp32", "f16": "fp16", "s32": "int32"}
 
 
 def _sizes(descriptor: str) -> tuple[dict[str, int], str]:
@@ -70,7 +78,7 @@ def _axes(sizes: Mapping[str, int]) -> str:
 
 def _layout(tag: str) -> str | None:
     if tag not in (*_TAGS, "any"):
-        raise UserError(f"a case is abx or axb, not {tag}")
+        raise UserError(f"a case is abx, axb, aBx4b or aBx32b, not {tag}")
     return _TAGS.get(tag)
 
 
@@ -95,21 +103,11 @@ def _strides(option: str, shapes: list[Dims]) -> list[Dims]:
 
 def _types(option: str) -> list[str]:
     types = option.split(":")
-    if joined := re.fullmatch(r"(b?f[0-9]+)" * 3, option):  # as --cfg has them
+    if joined := re.fullmatch(r"(b?f[0-9]+|[su]8|s32)" * 3, option):  # as --cfg has them
         types = list(joined.groups())
     if len(types) not in (1, 3):
         raise UserError(f"--dt takes one type or three, not {option}")
-    return (types * 3)[:3]
-
-
-def _fusion(options: Mapping[str, str]) -> str:
-    direction, post_ops = options["dir"].upper(), options["attr-post-ops"].replace("eltwise_", "")
-    if direction not in _DIRECTIONS:
-        raise UserError(f"--dir takes {', '.join(_DIRECTIONS)}, not {options['dir']}")
-    if post_ops not in ("", "sum", "relu", "sum+relu"):
-        raise UserError(f"its post-ops are {post_ops}, and a case fuses only a sum and then a ReLU")
-    bias = direction == "FWD_B" or (direction.startswith("FWD") and options["bia-dt"] != "undef")
-    return fusion_name(bias=bias, add="sum" in post_ops, relu="relu" in post_ops)
+    return [dtype_of(name) for name in (types * 3)[:3]]
 
 
 def read_problem(descriptor: str, driver: str, options: Mapping[str, str]) -> Reading:
@@ -123,36 +121,40 @@ def read_problem(descriptor: str, driver: str, options: Mapping[str, str]) -> Re
         raise UserError(f"g{groups} does not divide ic{ic}")
     if options["attr-acc-mode"] not in _ACCUMULATORS:
         raise UserError(f"a case cannot have --attr-acc-mode={options['attr-acc-mode']}")
-    fusion, accumulator = _fusion(options), _ACCUMULATORS[options["attr-acc-mode"]]
+    if (direction := options["dir"].upper()) not in _DIRECTIONS:
+        raise UserError(f"--dir takes {', '.join(_DIRECTIONS)}, not {options['dir']}")
+    types, accumulator = _types(options["dt"]), _ACCUMULATORS[options["attr-acc-mode"]]
 
     shapes: list[Dims] = [(n, ic, *i), (oc, ic // groups, *k), (n, oc, *o)]
     strides = _strides(options["strides"], shapes)
     tagged = _layout(options["stag"]), _weight_layout(options["wtag"], groups), _layout(options["dtag"])
     implied = (layout_of(dims, steps) for dims, steps in zip(shapes, strides, strict=True) if steps)
-    usual = tagged[0] or next(filter(None, implied), tagged[1] or "channels_first")
-    parts = zip(("src", "weights", "dst"), shapes, strides, tagged, _types(options["dt"]), strict=True)
-    x, w, y = (operand(role, dims, steps or tag or usual, dtype) for role, dims, steps, tag, dtype in parts)
+    # Where oneDNN may choose, 8-bit data gets the layout that cuDNN has kernels for.
+    free = "channels_first" if types[1] in WIDE_FLOATS else "channels_last"
+    usual = tagged[0] or next(filter(None, implied), tagged[1] or free)
+    layouts = tagged[0] or usual, tagged[1] or usual, tagged[2] or result_layout(usual, signed(types[2]))
+    parts = zip(("src", "weights", "dst"), shapes, strides, layouts, types, strict=True)
+    x, w, y = (operand(role, dims, steps or tag, dtype) for role, dims, steps, tag, dtype in parts)
 
     label = re.fullmatch(r'"?(?:([^:]*):)?(.*?)(?:\*([1-9][0-9]{0,8}))?"?', name, re.DOTALL)
     assert label
-    entry = convolution(
+    entry, unkept = nearest_convolution(
         x,
         w,
         y,
+        steps_of(options, len(y.dims), groups),
         derived=True,
-        function=_DIRECTIONS[options["dir"].upper()],
+        function=_DIRECTIONS[direction],
         layout=None if strides[1] else tagged[1] or usual,
         pad=pad,
         pad_post=pad_post,
         stride=stride,
         dilation=dilation,
-        fusion=fusion,
         calls=int(label[3] or 1),
-        **({"compute_type": accumulator} if accumulator else {}),
+        compute_type=accumulator,
     )
-    unkept = []
     if options["wtag"] != "any" and not tagged[1]:
         unkept.append(f"kept without --wtag={options['wtag']}: a case's filter is channels first or last")
-    if "bias" in fusion and options["bia-dt"] != "undef" and dtype_of(options["bia-dt"]) != y.dtype:
-        unkept.append(f"kept with a bias in {y.dtype}, not {options['bia-dt']}: a case has one data type")
+    if options["attr-zero-points"]:
+        unkept.append(WITHOUT_ZERO_POINTS)
     return [named(entry, label[1] or "", label[2]), *unkept]

@@ -12,7 +12,9 @@ from sweep.errors import UserError
 from sweep.ops.attention.operation import ATTENTION
 from sweep.ops.conv.case import FUNCTIONS, Convolution
 from sweep.ops.conv.fields import PARSERS
+from sweep.ops.conv.layouts import LANES
 from sweep.ops.one_line import make_entry, parse_entry
+from sweep.readers.formats.activation_column import is_slope, with_activation
 from sweep.readers.formats.column_names import KEYS, NAME_KEYS, given_twice, keys_of
 from sweep.readers.formats.conv_row import agrees, contradictions, conv_fields, replaced_sizes
 from sweep.readers.formats.ignored_columns import hint, ignored, is_harmless
@@ -23,6 +25,7 @@ from sweep.readers.formats.side_columns import (
     doubtful_keys,
     in_own_keys,
     other_layer,
+    with_decimal_points,
     without_faulty,
 )
 from sweep.readers.records import Found, Item, Remark, Uncovered, in_layer
@@ -32,6 +35,7 @@ Unused = dict[str, object]
 
 _OF_ANY_ROW = frozenset({*PIN_KEYS, "calls", *NAME_KEYS})
 _LABELS = frozenset({"model", "name", "layer"})
+_MAY_BE_IDLE = frozenset({"activation", "has_bias", "alpha", "beta"})
 _OF_ONE_FUNCTION = {
     "stats": (False, "sdpa_fwd"),
     "bias_grad": (True, "sdpa_bwd"),
@@ -53,7 +57,8 @@ class Rows:
         keys = keys_of(names)
         given = [cell for cell in zip(names, keys, values, strict=True) if cell[2] is not None]
         doubtful = doubtful_keys({key: name for name, key, _ in given if key})
-        row, faults = without_faulty({key: value for _, key, value in given if key}, doubtful)
+        cells = with_decimal_points({key: value for _, key, value in given if key})
+        row, faults = without_faulty(cells, doubtful)
         is_labelled = not _LABELS.isdisjoint(keys)
         if kind := other_layer(row):
             return [Uncovered(kind, calls_or_one(row), next(iter(models_of(row)), None))]
@@ -111,7 +116,7 @@ def _complaint(
         return f": it says {reprlib.repr(value)}, but the rest of the record gives {shown}"
     # A query can name its columns anything.
     is_free = not key and "case_spec" in keys and name.lower() != "count"
-    if is_free or (not key and is_harmless(name, value)):
+    if is_free or ((not key or key in _MAY_BE_IDLE) and is_harmless(name, value)):
         return ""
     known = (*KEYS, *ATTENTION.fields) if "q" in keys else KEYS
     return hint(name, (each for each in known if each not in keys))
@@ -129,12 +134,17 @@ def read_row(row: Row) -> tuple[list[Entry], Unused]:
 
 def _read_convolution(row: Row) -> tuple[list[Entry], Unused]:
     fields = conv_fields(row)
+    unused: Unused = dict.fromkeys(key for key in row if key in ATTENTION.fields and key not in PARSERS)
+    if is_slope(row):
+        unused["alpha"] = None
+        del fields["alpha"]
     fused = PARSERS["fusion"](fields.get("fusion", "none")) != "none"
-    entries = _entries(row, {"function": "fwd" if fused else list(FUNCTIONS)} | fields)
+    is_forward = fused or PARSERS["layout"](fields.get("layout", "channels_first")) in LANES
+    entries = _entries(row, {"function": "fwd" if is_forward else list(FUNCTIONS)} | fields)
     case = entries[0].case
     assert isinstance(case, Convolution)
-    foreign = (key for key in row if key in ATTENTION.fields and key not in PARSERS)
-    return entries, dict.fromkeys(foreign) | dict(contradictions(row, fields, case))
+    entries, untaken = with_activation(entries, row, fields)
+    return entries, unused | dict.fromkeys(untaken) | dict(contradictions(row, fields, case))
 
 
 def _read_attention(row: Row) -> tuple[list[Entry], Unused]:

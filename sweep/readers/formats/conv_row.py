@@ -10,7 +10,7 @@ from sweep.errors import UserError
 from sweep.ops.conv.case import Convolution
 from sweep.ops.conv.fields import PARSERS
 from sweep.ops.conv.imported.operands import lies_like
-from sweep.ops.conv.layouts import strides_of
+from sweep.ops.conv.layouts import LANES, result_layout, strides_of
 from sweep.ops.conv.operation import CONV
 from sweep.ops.registry import make_case
 from sweep.readers.formats.column_names import AXES, FORMAT_KEYS, WINDOW
@@ -110,6 +110,11 @@ def _layouts(row: Mapping[str, object], fields: Mapping[str, object]) -> dict[st
     result: dict[str, object] = {"layout": (layout := given.get("filter_format", usual))}
     case = make_case(**{**fields, "function": "fwd", "fusion": "none"})
     assert isinstance(case, Convolution)
+    if LANES.keys() & given.values():
+        expected = dict.fromkeys(given, layout) | {"output_format": result_layout(layout, case.out_dtype)}
+        if layout not in LANES or any(given[key] != expected[key] for key in given):
+            raise UserError("with vectors of channels, every int8 tensor has one layout, and others are nchw")
+        return result
     packing = PARSERS["packing"](fields.get("packing", "packed"))
     for side, dims in zip(("input", "output"), _layer_dims(case, fields), strict=True):
         own = Tensor(dims, strides_of(dims, given.get(f"{side}_format", usual), packing), case.dtype)

@@ -11,7 +11,17 @@ from sweep.readers.formats.cudnn_graph import Graph
 from sweep.readers.formats.cudnn_other_work import work_of_call, work_of_graph
 from sweep.readers.formats.cudnn_record import parse_record
 from sweep.readers.formats.not_covered import or_uncovered
-from sweep.readers.records import Found, Item, Reader, Reading, Remark, Uncovered, attempt, in_layer
+from sweep.readers.records import (
+    Found,
+    Item,
+    Reader,
+    Reading,
+    Remark,
+    Uncovered,
+    attempt,
+    in_layer,
+    said_once,
+)
 
 _HEADER = re.compile(r"(?:([IWE])! )?CuDNN \(v[^)]{0,30}\) function (\w+)\(\) called")
 _UNMARKED_FIELD = re.compile(r"(\W*)(\w[\w=]*: (?:type|location)=.*)", re.DOTALL)
@@ -128,7 +138,8 @@ class CudnnLogReader(Reader):
             return self._attention(body) if _holds_attention(body) else ()
         if "_OPERATION_CONV" in body if name == _GRAPH_CALL else name in _EXECUTIONS:
             # Only an address's last byte matters. Dropping the rest makes repeated calls equal.
-            return attempt(self._start, name, _read_convolution, name, _HIGH_ADDRESS.sub("=0x1", body))
+            found = attempt(self._start, name, _read_convolution, name, _HIGH_ADDRESS.sub("=0x1", body))
+            return said_once(found, self._said)
         return () if _ECHO.search(body[:200]) else self._other_call(name, body)
 
     def _other_call(self, name: str, body: str) -> Found:

@@ -27,7 +27,7 @@ _OFF = r"none|false|no|off|0|-"
 _HARMLESS_VALUES = {
     "bias|hasbias|usebias": rf"true|yes|on|1|{_OFF}",  # frameworks add it in a kernel of its own
     "paddingmode|padmode": "zeros?|constant|default",
-    "activation|act|relu|causal|iscausal|depthwise": rf"linear|identity|{_OFF}",
+    "activation(function)?|act|relu|causal|iscausal|depthwise": rf"linear|identity|{_OFF}",
     "alpha": r"1(\.0*)?",
     "beta": r"0(\.0*)?",
     r"(num|n)?param(eter)?s?(count)?": r"[0-9.,]+ ?[kmb]?",
@@ -36,9 +36,10 @@ _HARMLESS_VALUES = {
 _MAY_MEAN = {
     "function": "direction dir op operation pass",
     "layout": "format channelslast",
-    "dtype": "type inputtype inputdtype",
+    "dtype": "type inputtype",
+    "out_dtype": "outputtype outtype",
     "calls": "count counts repeat repeats frequency freq times",
-    "fusion": "activation act relu",
+    "fusion": "relu",
     "mask": "causal iscausal",
     "groups": "group depthwise",
 }

@@ -15,7 +15,10 @@ from sweep.readers.formats.miopen_flags import LONG_NAMES, read_flags, require_e
 from sweep.readers.records import Found, Item, Reader, Reading, Remark, attempt
 
 _COMMAND = re.compile(r"(?:MIOpenDriver(?:\.exe)?\s+|^\s*)((?:conv|CBAInfer)\w*)\s+(-.*)")
-_DTYPES = {"conv": "fp32", "convfp16": "fp16", "convbfp16": "bf16", "convfp64": "fp64"}
+_DTYPES = {
+    **{"conv": "fp32", "convfp16": "fp16", "convbfp16": "bf16", "convfp64": "fp64"},
+    **{"convint8": "int8", "convfp8": "fp8_e4m3", "convbfp8": "fp8_e5m2"},
+}
 _START = re.compile(r"""\S*MIOpen|["']?conv|\w+=""")
 _SEPARATOR = re.compile(r"&&|\|\||;")
 _MOST_COMMENTS = 10_000
@@ -53,12 +56,17 @@ def _read(command: str, flags: dict[str, str], is_search: bool) -> Reading:
             pad = _padding(flags["pad_mode"], pad, size, taps, stride)
         shapes = [(n, c, *size), (k, c // groups, *taps)]
         shapes.append(output_dims(shapes[0], shapes[1], pad, pad, stride, dilation))
+    mask = integer("--forw", flags["forw"], 0, 7) or 7
+    types = dict.fromkeys(roles, _DTYPES[command])
+    if command == "convint8":
+        if not mask & 1:
+            raise UserError("convint8 has only a forward pass, and --forw leaves that out")
+        mask, types["out"] = 1, "int32"
     x, w, y = (
-        operand(f"the {role} tensor", dims, PARSERS["layout"](flags[f"{role}_layout"]), _DTYPES[command])
+        operand(f"the {role} tensor", dims, PARSERS["layout"](flags[f"{role}_layout"]), types[role])
         for role, dims in zip(roles, shapes, strict=True)
     )
     fields = {"pad": pad, "stride": stride, "dilation": dilation} | ({} if is_search else {"calls": 1})
-    mask = integer("--forw", flags["forw"], 0, 7) or 7
     return [
         convolution(x, w, y, derived=True, function=function, **fields)
         for bit, function in (_TRANSPOSED if transposed else _PASSES).items()

@@ -4,11 +4,10 @@ import re
 from typing import Any
 
 from sweep.cases.entry import Entry
-from sweep.cases.tensor import Tensor
 from sweep.cases.values import integers
 from sweep.errors import UserError
 from sweep.ops.conv.case import FUNCTIONS, Convolution
-from sweep.ops.conv.imported.operands import alignment_of, convolution, filter_layout, operand
+from sweep.ops.conv.imported.operands import Operand, alignment_of, convolution, filter_layout, operand
 from sweep.readers.formats.case_lines import is_exported
 from sweep.readers.formats.pytorch_snippet import Snippets
 from sweep.readers.records import Found, Reader, Reading, attempt
@@ -42,7 +41,7 @@ def _value(text: str, section: str, key: str) -> str:
     return match[1].strip(", ")
 
 
-def _tensor(name: str, text: str, layout: str | None = None) -> Tensor:
+def _tensor(name: str, text: str, layout: str | None = None) -> Operand:
     strides = layout or _value(text, name, "strideA")
     return operand(name, _value(text, name, "dimA"), strides, _value(text, name, "type"))
 

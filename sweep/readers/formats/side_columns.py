@@ -16,6 +16,9 @@ Row = Mapping[str, object]
 
 _BORROWED = ("calls", "layout", "transposed")
 _DTYPE, _CAUSAL = Choice("precision", SPELLINGS), flag("is_causal")
+_FACTORS = frozenset({"alpha", "beta"})
+_DECIMAL_COMMA = re.compile(r"(?![+-]?[1-9][0-9]{0,2},[0-9]{3}$)[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?")
+_PLAIN_FP8 = ("fp8", "float8")
 _NARROW_TYPE = re.compile(r"(torch\.)?(q?u?int[0-9]|(fp|float)[48]|e[45]m[23])", re.IGNORECASE)
 _OTHER_LAYER = re.compile(
     r"(?:\w+(?:\.|::))*(?:\w*pool(?:ing)?|\w*norm(?:alization)?|bn|linear|fc|gemm|matmul|embedding|dropout"
@@ -28,7 +31,14 @@ _OTHER_LAYER = re.compile(
 def doubtful_keys(columns: Mapping[str, str]) -> set[str]:
     """Those whose column may mean something else: `transpose` of a GEMM, or a `resolution` of 1080p."""
     keys = {key for key, name in columns.items() if key in _BORROWED and folded(name) != key}
+    keys |= columns.keys() & _FACTORS
     return keys | ({"resolution"} if columns.keys() & {"input", "w"} else set())
+
+
+def with_decimal_points(row: Row) -> Row:
+    """Spreadsheets in many languages write `0,25`. A `1,000` may mean 1000, and stays a fault."""
+    commas = (key for key in _FACTORS if _DECIMAL_COMMA.fullmatch(str(row.get(key))))
+    return {**row, **{key: str(row[key]).replace(",", ".") for key in commas}}
 
 
 def without_faulty(row: Row, doubtful: Collection[str]) -> tuple[Row, dict[str, str]]:
@@ -65,6 +75,8 @@ def in_own_keys(row: Row) -> tuple[Row, dict[str, object]]:
     own = dict(row)
     unused: dict[str, object] = {}
     if (precision := own.pop("precision", None)) is not None:
+        if str(precision).lower() in _PLAIN_FP8:
+            precision = own["dtype"] if str(_dtype_of(own.get("dtype"))).startswith("fp8") else "fp8_e4m3"
         if not (dtype := _dtype_of(precision)):  # such as `highest` or `mixed`
             unused["precision"] = None
         elif _dtype_of(own.setdefault("dtype", precision)) != dtype:

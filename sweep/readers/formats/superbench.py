@@ -11,7 +11,16 @@ from sweep.ops.conv.fields import PARSERS
 from sweep.ops.conv.imported.operands import convolution, operand
 from sweep.readers.records import required
 
-_DATA_TYPES = {0: "fp32", 1: "fp64", 2: "fp16", 9: "bf16"}
+_DATA_TYPES = {
+    0: "fp32",
+    1: "fp64",
+    2: "fp16",
+    3: "int8",
+    4: "int32",
+    9: "bf16",
+    12: "fp8_e4m3",
+    13: "fp8_e5m2",
+}
 """By their number in `cudnnDataType_t`."""
 KEYS = (
     *("name", "algo", "arrayLength", "convType", "inputType", "mode", "tensorOp", "filterDims"),

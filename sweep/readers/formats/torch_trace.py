@@ -13,7 +13,7 @@ from sweep.cases.tensor import Dims
 from sweep.errors import UserError
 from sweep.readers.aten import operators
 from sweep.readers.aten.convolution import ConvCall, ConvLayer
-from sweep.readers.aten.operators import ConvBackward, Operator
+from sweep.readers.aten.operators import ConvBackward, ConvFused, Operator
 from sweep.readers.aten.recorded_inputs import RecordedInputs
 from sweep.readers.aten.tally import Tally
 from sweep.readers.aten.timeline import Moment, Timeline
@@ -23,6 +23,7 @@ from sweep.wording import count, one_line
 
 _START = re.compile(r'(?s)\s*\{.*"(?:traceEvents|deviceProperties|distributedInfo)"\s*:')
 _MODULE = "nn.Module: "
+_QUANTIZED = ("quantized::conv1d", "quantized::conv1d_relu", "quantized::conv2d", "quantized::conv2d_relu")
 
 
 def is_trace(start: str) -> bool:
@@ -86,6 +87,8 @@ class _Trace:
             if name.startswith("aten::"):
                 self._has_operators = True
                 self._add_operator(name, event, args if isinstance(args, dict) else {})
+            elif name in _QUANTIZED and self._lists_gpu:
+                self._tally.uncovered["quantized convolution, whose filter is not in the trace"] += 1
             elif name.startswith(_MODULE):
                 self._timeline.add_module(_start(event), _time(event, "dur"), name.removeprefix(_MODULE))
             elif name in operators.NODES and isinstance(args, dict):
@@ -161,6 +164,8 @@ class _Trace:
         names = self._timeline.layers(self._moments, [dims for _, dims in self._calls])
         for index in sorted(range(len(names)), key=lambda index: self._moments[index].time):
             call, name = self._calls[index][0], names[index]
+            if isinstance(call, ConvFused):
+                call = ConvCall(call.layer, "fwd", usual_tf32, call.steps)
             if not isinstance(call, ConvBackward):
                 tally.calls[call, name] += 1
                 continue

@@ -1,70 +1,89 @@
-"""Name the fusion that a graph's pointwise operations make after its convolution."""
+"""Follow the pointwise operations of a cuDNN graph from its convolution to its result."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sweep.cases.tensor import Tensor
+from sweep.cases.dtypes import WIDE_FLOATS
 from sweep.errors import UserError
-from sweep.ops.conv.imported.operands import lies_like
+from sweep.ops.conv.imported.operands import Operand
+from sweep.ops.conv.imported.steps import (
+    FACTOR,
+    TANH_GELU,
+    Step,
+    addition,
+    division,
+    per_channel,
+    rectifier,
+    residual,
+    swish,
+)
 
-_FUSABLE = "a case fuses only a bias, a residual add and a ReLU, with the ReLU last"
-_LARGEST_FLOAT = 3.4e38
+_PLAIN_STEPS = {
+    "IDENTITY": Step(FACTOR),
+    "SIGMOID_FWD": Step("sigmoid"),
+    "TANH_FWD": Step("tanh"),
+    "GELU_FWD": Step("gelu"),
+    "GELU_APPROX_TANH_FWD": TANH_GELU,
+}
+BINARY_MODES = ("ADD", "MUL", "DIV")
+MODES = (*BINARY_MODES, "RELU_FWD", "SWISH_FWD", *_PLAIN_STEPS)
+"""Those that a case has a step for."""
 
 
 @dataclass(frozen=True)
-class PointwiseStep:
+class Pointwise:
     mode: str
     """cuDNN's name without its prefix: `ADD`, `RELU_FWD`."""
     inputs: tuple[str, ...]
     output: str
+    weights: tuple[float, float] = (1, 1)
+    """Of the first input and the second."""
+    relu_limits: tuple[float, ...] = ()
+    """The lower clip, the upper clip and the slope."""
+    swish_beta: float = 1
 
 
-def fusion_name(*, bias: bool = False, add: bool = False, relu: bool = False) -> str:
-    return "_".join(step for step, used in (("bias", bias), ("add", add), ("relu", relu)) if used) or "none"
-
-
-def require_plain_relu(lower: float, upper: float, slope: float) -> None:
-    if lower or slope or upper < _LARGEST_FLOAT:
-        raise UserError(f"its ReLU is clipped or leaky, and {_FUSABLE}")
-
-
-def side_role(side: Tensor, y: Tensor) -> str:
-    """Whether a tensor added to the output is a `bias` or a residual (`add`)."""
-    if side.dtype == y.dtype:
-        if side.dims == (1, y.dims[1], *(1 for _ in y.dims[2:])):
-            return "bias"
-        if side.dims == y.dims and lies_like(side, y.strides):
-            return "add"
-    raise UserError(
-        f"it adds a {side.dtype} tensor {list(side.dims)} that is neither one value a channel nor laid out "
-        f"like the {y.dtype} output {list(y.dims)}"
-    )
-
-
-def fuse(start: str, steps: Sequence[PointwiseStep], tensor: Callable[[str], Tensor]) -> tuple[str, Tensor]:
-    """The fusion's name and its result, following the steps from the convolution's output `start`."""
-    left, current, sides, relu = list(steps), start, [], False
+def follow(
+    start: str, operations: Sequence[Pointwise], tensor: Callable[[str], Operand]
+) -> tuple[list[Step], Operand]:
+    """The steps that follow the convolution's output `start`, and their result."""
+    left, current, chain = list(operations), start, []
     while left:
-        users = [step for step in left if current in step.inputs]
-        if len(users) != 1:
-            raise UserError(f"its operations are not one chain that follows the convolution, and {_FUSABLE}")
-        [step] = users
-        others = [name for name in step.inputs if name != current]
-        if relu or (step.mode, len(others)) not in (("ADD", 1), ("RELU_FWD", 0)):
-            raise UserError(f"it fuses {step.mode}, and {_FUSABLE}")
-        left.remove(step)
-        current, relu = step.output, step.mode == "RELU_FWD"
-        sides += others
-    y = tensor(current)
-    roles = [side_role(tensor(name), y) for name in sides]
-    if roles == ["bias", "bias"] and tensor(sides[0]).dims == y.dims:
-        roles[1] = "add"  # an output of one pixel looks like its own bias
-    if len(set(roles)) < len(roles):
-        raise UserError(f"it adds {len(roles)} tensors, and {_FUSABLE}")
-    return fusion_name(bias="bias" in roles, add="add" in roles, relu=relu), y
+        users = [each for each in left if current in each.inputs]
+        if len(users) != 1 or users[0].inputs.count(current) > 1:
+            raise UserError("its operations are not one chain that follows the convolution, as a case's are")
+        [operation] = users
+        if operation.mode not in MODES or len(operation.inputs) != 1 + (operation.mode in BINARY_MODES):
+            raise UserError(f"it fuses {operation.mode[:40]}, which no step of a case is")
+        left.remove(operation)
+        chain.append((operation, operation.inputs.index(current)))
+        current = operation.output
+    y, steps = tensor(current), list[Step]()
+    for operation, place in chain:
+        weight, side_weight = operation.weights[place], operation.weights[1 - place]
+        if operation.mode not in BINARY_MODES:
+            steps.append(replace(_activation(operation), weight=weight))
+            continue
+        if operation.mode == "DIV" and place:
+            raise UserError("it divides by the convolution's result, which no step of a case does")
+        side = tensor(operation.inputs[1 - place])
+        if operation.mode != "ADD":
+            step = per_channel("scale", side, y)
+        elif side.dims == y.dims and _is_no_bias(side, side_weight, steps):
+            step = residual(side, y)
+        else:
+            step = addition(side, y)
+        step = division(step) if operation.mode == "DIV" else step
+        steps.append(replace(step, weight=weight, side_weight=side_weight))
+    return steps, y
 
 
-def unkept_scales(**scales: tuple[float, float]) -> list[str]:
-    """A sentence about the factors, each given with its plain value, that a case leaves out."""
-    odd = ", ".join(f"{name}={value:g}" for name, (value, plain) in scales.items() if value != plain)
-    return [f"kept without its scaling ({odd}), which a case does not have"] if odd else []
+def _is_no_bias(side: Operand, weight: float, before: Sequence[Step]) -> bool:
+    """Of an addend with the output's shape. An output of one pixel looks like its own bias."""
+    return weight != 1 or side.dtype not in WIDE_FLOATS or any(step.name == "bias" for step in before)
+
+
+def _activation(operation: Pointwise) -> Step:
+    if operation.mode == "RELU_FWD":
+        return rectifier(*operation.relu_limits)
+    return swish(operation.swish_beta) if operation.mode == "SWISH_FWD" else _PLAIN_STEPS[operation.mode]

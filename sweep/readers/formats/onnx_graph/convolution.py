@@ -7,51 +7,63 @@ from sweep.cases.tensor import Dims
 from sweep.cases.values import integers
 from sweep.errors import UserError
 from sweep.ops.conv.case import Convolution
+from sweep.ops.conv.imported.nearest import fused
+from sweep.ops.conv.imported.steps import Step
 from sweep.ops.conv.layer_terms import Window
 from sweep.ops.registry import make_case
-from sweep.readers.formats.onnx_graph.graph import FLOAT_TYPES, Node, NoSuchCase
+from sweep.readers.formats.onnx_graph.activations import of_fused_conv
+from sweep.readers.formats.onnx_graph.constants import Constants
+from sweep.readers.formats.onnx_graph.graph import FLOAT_TYPES, Node, NoSuchCase, Unknown
+from sweep.readers.formats.onnx_graph.quantized import is_quantized, quantized_fields
 from sweep.readers.records import Reading
 
 _SHARED = ("auto_pad", "dilations", "group", "kernel_shape", "pads", "strides")
 ATTRIBUTES = {
-    "Conv": _SHARED,
+    **dict.fromkeys(("Conv", "ConvInteger", "QLinearConv"), _SHARED),
     "ConvTranspose": (*_SHARED, "output_padding", "output_shape"),
     "com.microsoft.FusedConv": (*_SHARED, "activation"),
     "com.microsoft.NhwcConv": _SHARED,
 }
+_INPUTS = {"com.microsoft.FusedConv": 4, "ConvInteger": 4, "QLinearConv": 9}
 CHANNELS_LAST = ("com.microsoft.NhwcConv",)
 _AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 _FOR_AN_AXIS_OF_1 = {"pad": 0, "pad_post": 0, "output_padding": 0, "stride": 1, "dilation": 1}
 
 
-def read_convolution(node: Node) -> Reading:
-    node.require_known(ATTRIBUTES[node.op], 4 if node.op.endswith("FusedConv") else 3, ["activation_params"])
-    if node.input(0).op == node.input(1).op == "DequantizeLinear":
-        raise NoSuchCase("quantized convolution")
-    fields = _fields(node)
+def read_convolution(node: Node, constants: Constants) -> Reading:
+    node.require_known(ATTRIBUTES[node.op], _INPUTS.get(node.op, 3), ["activation_params"])
+    if is_quantized(node):
+        types, sentences = quantized_fields(node, constants)
+    else:
+        types, sentences = _float_fields(node)
+    fields: dict[str, Any] = _geometry(node) | types
     if len(fields["input"]) == 3:  # cuDNN has no 1-D convolution, and PyTorch adds this axis.
         fields |= {key: (*fields[key][:2], 1, fields[key][2]) for key in ("input", "filter")}
         fields |= {key: (first, *fields[key]) for key, first in _FOR_AN_AXIS_OF_1.items() if key in fields}
-    sentences = []
-    if node.op.endswith("FusedConv"):
-        activation = node.attributes.get("activation")
-        steps = {"bias": node.optional(2), "add": node.optional(3), "relu": activation == "Relu"}
-        fields["fusion"] = "_".join(step for step, is_there in steps.items() if is_there) or "none"
-        if activation not in (None, "Relu"):
-            sentences.append(f"kept without the fused {activation}, since a case can only end in ReLU")
     return [Entry(make_case(**fields)), *sentences]
 
 
 def convolution_of(node: Node) -> Convolution:
-    case = make_case(**_fields(node))
+    """For its shapes only."""
+    case = make_case(**_geometry(node))
     assert isinstance(case, Convolution)
     return case
 
 
-def _fields(node: Node) -> dict[str, Any]:
-    input, filter = node.input(0).dims, node.input(1).dims
-    if (dtype := FLOAT_TYPES.get(node.input(0).element)) is None:
-        raise NoSuchCase("convolution in an integer or 8-bit type")
+def _float_fields(node: Node) -> tuple[dict[str, object], list[str]]:
+    data = node.input(0)
+    if (dtype := FLOAT_TYPES.get(data.element)) is None:
+        raise Unknown(data.cause) if data.cause else NoSuchCase("convolution in an integer or 8-bit type")
+    if not node.op.endswith("FusedConv"):
+        return {"dtype": dtype}, []
+    steps = [Step(name) for name, position in (("bias", 2), ("add", 3)) if node.optional(position)]
+    activations, left_out = of_fused_conv(node)
+    fields, sentences = fused(steps + activations, dtype, dtype)
+    return {"dtype": dtype, **fields}, sentences + left_out
+
+
+def _geometry(node: Node) -> dict[str, Any]:
+    input, filter = node.input(0).dims, node.input(3 if node.op == "QLinearConv" else 1).dims
     if len(input) > 5:
         raise NoSuchCase(f"{len(input) - 2}-D convolution")
     if len(input) < 3 or len(filter) != len(input) or 0 in input + filter:
@@ -78,7 +90,6 @@ def _fields(node: Node) -> dict[str, Any]:
         "stride": window.stride,
         "dilation": window.dilation,
         "groups": node.attributes.get("group", 1),
-        "dtype": dtype,
         "layout": "channels_last" if node.op in CHANNELS_LAST else "channels_first",
         **padding(node, window, input[2:], pads[:rank], pads[rank:]),
     }

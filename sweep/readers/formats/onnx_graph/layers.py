@@ -24,12 +24,11 @@ from sweep.readers.records import Item, Reading, Remark, Uncovered, in_layer
 from sweep.wording import count, one_line
 
 _UNCOVERED = {
-    "ConvInteger|QLinearConv": "quantized convolution",
     "QAttention|QOrderedAttention": "quantized attention",
     "BatchNormalization": "batch normalization",
     "InstanceNormalization": "instance normalization",
     "LRN": "local response normalization",
-    "(Global)?(Max|Average)Pool": "pooling",
+    "(QLinear)?(Global)?(Max|Average)Pool": "pooling",
     "RNN|GRU|.*LSTM": "recurrent layers",
 }
 _OTHER_LAYERS = re.compile(r"Conv(?!ert)|Attention|^EPContext$")
@@ -87,7 +86,7 @@ def _attempt(node: Node, constants: Constants) -> Reading:
 
 def _read(node: Node, constants: Constants) -> Reading:
     if node.op in ATTRIBUTES:
-        return read_convolution(node)
+        return read_convolution(node, constants)
     if node.op in ATTENTION_OPS:
         return read_attention_op(node, constants).read(constants)
     if node.op in SOFTMAXES and (after := path_to_values(node)) and (before := path_to_scores(node)):

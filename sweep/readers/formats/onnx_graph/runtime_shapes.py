@@ -20,6 +20,9 @@ _RUNTIME_ELEMENTWISE = [
     "FastGelu",
     "Gelu",
     "GroupNorm",
+    "QLinearLeakyRelu",
+    "QLinearSigmoid",
+    "QLinearSoftmax",
     "QuickGelu",
     "RotaryEmbedding",
 ]
@@ -75,6 +78,27 @@ def _quantized_lstm(node: Node) -> Types:
     return _of_dims(node, (steps, *state)) + _of_dims(node, state) * 2
 
 
+def _quantized_pair(node: Node) -> Types:
+    """Each operand is followed by its scale and its zero point."""
+    return _of_dims(node, np.broadcast_shapes(node.input(0).dims, node.input(3).dims))
+
+
+def _quantized_concat(node: Node) -> Types:
+    parts, axis = (
+        [node.input(position) for position in range(2, len(node.inputs), 3)],
+        node.attributes["axis"],
+    )
+    dims = list(parts[0].dims)
+    dims[axis] = sum(part.dims[axis] for part in parts)
+    return [tensor_type(parts[0].element, dims)]
+
+
+def _quantized_global_pool(node: Node) -> Types:
+    dims = node.input(0).dims
+    kept = (0, len(dims) - 1 if node.attributes.get("channels_last") else 1)
+    return _of_dims(node, tuple(size if axis in kept else 1 for axis, size in enumerate(dims)))
+
+
 def _convolution(node: Node) -> Types:
     batch, channels, *sizes = convolution_of(node).output
     return _of_dims(
@@ -109,6 +133,10 @@ RULES: dict[str, Callable[[Node], Types]] = {
         node, (*node.input(0).dims[:-1], node.attributes["N"])
     ),
     "com.microsoft.NhwcConv": _convolution,
+    "com.microsoft.QLinearAdd": _quantized_pair,
+    "com.microsoft.QLinearConcat": _quantized_concat,
+    "com.microsoft.QLinearGlobalAveragePool": _quantized_global_pool,
+    "com.microsoft.QLinearMul": _quantized_pair,
     "com.microsoft.SkipLayerNormalization": _skip_normalization,
     "com.microsoft.SkipSimplifiedLayerNormalization": _skip_normalization,
 }
