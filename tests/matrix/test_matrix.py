@@ -158,7 +158,7 @@ def test_sets_that_include_themselves_or_multiply_are_refused(tmp_path):
         ({"dims": [SHAPE, SHAPE | {"filter": [4, 3, 3, 3]}], "pad": [0, 1]}, "dims entry 2: filter"),
         ({"dims": SHAPE | {"padding": 1}}, "dims entry 1: unknown key 'padding'"),
         ({"dtypes": "fp16"}, "Did you mean dtype"),
-        ({"dtype": ["fp16", "int8"]}, "unknown dtype 'int8'"),
+        ({"dtype": ["fp16", "int4"]}, "unknown dtype 'int4'"),
         ({"dtype": []}, "dtype is an empty list"),
         ({"stride": 0}, "stride takes"),
         ({"sample": 0}, "sample takes"),
