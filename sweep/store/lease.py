@@ -1,4 +1,4 @@
-"""One driver a run where files cannot be locked: a lease that its holder keeps renewing.
+"""One driver a run, among all hosts: a lease that its holder keeps renewing.
 
 PyArrow has no conditional write. So a contender writes a lease of its own and then looks for others: of two
 that start together at least one sees the other, and gives way.
@@ -10,7 +10,9 @@ import secrets
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from sweep.errors import CannotRun
@@ -19,10 +21,25 @@ from sweep.store.volume import Volume
 LOCKS = "_locks"
 LEASE_S = 60.0
 RENEW_S = 10.0
+RETRY_S = 2.0
 
 
 class Held(Exception):
     """Another driver has the run."""
+
+
+class HeldElsewhere(Held):
+    """By a process that cannot be looked up from here, and so may be dead."""
+
+    def __init__(self, holder: str, renewal: tuple[str, float]) -> None:
+        super().__init__(f"{holder} holds it; if that process is gone, try again in {LEASE_S:.0f} s")
+        self.holder, self.renewal = holder, renewal
+
+
+@dataclass(frozen=True)
+class _Holder:
+    name: str
+    is_seen_alive: bool = False
 
 
 class Lease:
@@ -67,7 +84,9 @@ class Lease:
             raise Held("another driver is starting on it")
         for path, written in leases.items():
             if holder := _live_holder(self._volume, path, now - written):
-                raise Held(f"{holder} holds it; if that process is gone, try again in {LEASE_S:.0f} s")
+                if holder.is_seen_alive:
+                    raise Held(f"{holder.name} holds it")
+                raise HeldElsewhere(holder.name, (path, written))
         return list(leases)
 
     def _renew(self) -> None:
@@ -91,6 +110,21 @@ class Lease:
                 self._renew()
 
 
+def outwait(volume: Volume, run_id: str, on_wait: Callable[[str], None]) -> Lease:
+    """The lease, once another host's has run out. Raises `Held` as soon as that one is renewed."""
+    first: HeldElsewhere | None = None
+    while True:
+        try:
+            return Lease(volume, run_id)
+        except HeldElsewhere as held:
+            if first is None:
+                first = held
+                on_wait(f"{held.holder} holds {run_id}; waiting up to {LEASE_S:.0f} s to see if it is gone")
+            elif held.renewal != first.renewal:
+                raise Held(f"{held.holder} holds it") from None
+        time.sleep(RETRY_S)
+
+
 def is_leased(volume: Volume, run_id: str) -> bool:
     leases = _leases(volume, run_id)
     return any(_live_holder(volume, path, time.time() - written) for path, written in leases.items())
@@ -101,18 +135,19 @@ def _leases(volume: Volume, run_id: str) -> dict[str, float]:
     return {f"{LOCKS}/{name}": each.mtime_ns / 1e9 for name, each in entries if name.startswith(f"{run_id}@")}
 
 
-def _live_holder(volume: Volume, path: str, age_s: float) -> str | None:
+def _live_holder(volume: Volume, path: str, age_s: float) -> _Holder | None:
     if age_s > LEASE_S:
         return None
     try:
         holder = json.loads(volume.read(path))
-        if holder["system"] == _system() and _birth(holder["pid"]) != holder["born"]:
+        is_here = holder["system"] == _system()
+        if is_here and _birth(holder["pid"]) != holder["born"]:
             return None
-        return f"process {holder['pid']} on {holder['host']}"
+        return _Holder(f"process {holder['pid']} on {holder['host']}", is_here)
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError):
-        return "an unknown process"
+        return _Holder("an unknown process")
 
 
 def _system() -> str:

@@ -1,20 +1,24 @@
-"""One driver a run. On a disk that is a file lock, which ends with its process however that dies."""
+"""One driver a run. It holds a lease, and on a disk a file lock as well.
+
+The file lock outlasts any pause of its process. But it may bind only one node (Lustre's `localflock`, NFS's
+`nolock`), and the file system does not say so.
+"""
 
 import errno
 import fcntl
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from sweep.errors import UserError
-from sweep.store.lease import LOCKS, Held, Lease, is_leased
+from sweep.store.lease import LOCKS, Held, Lease, is_leased, outwait
 from sweep.store.volume import Disk, Volume
 
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP)
+_FULL = (errno.ENOSPC, errno.EDQUOT)
 _PATIENCE_S = 0.5
 """A reader holds the lock for a moment to see whether it is free."""
 
@@ -23,26 +27,43 @@ _PATIENCE_S = 0.5
 class Lock:
     release: Callable[[], None]
     confirm: Callable[[], None] = lambda: None
-    """Raises if the run is no longer ours, which can happen only to a lease."""
+    """Raises if the run is no longer ours, because its lease ran out and was taken."""
 
 
-def lock_run(volume: Volume, run_id: str) -> Lock:
+def lock_run(volume: Volume, run_id: str, on_wait: Callable[[str], None] | None = None) -> Lock:
+    """Given `on_wait`, it tells that and waits where the holder is on another host and may be dead."""
     volume.make_folder(LOCKS)
     try:
-        if isinstance(volume, Disk):
-            lock = FileLock(volume.path(f"{LOCKS}/{run_id}"), thread_local=False, fallback_to_soft=False)
+        with ExitStack() as held:
+            if file_lock := _lock_file(volume, run_id):
+                held.callback(_remove, file_lock)
             try:
-                lock.acquire(_PATIENCE_S)
-                return Lock(partial(_remove, lock))
-            except Timeout:
-                raise Held("another driver is at work on it") from None
+                lease = outwait(volume, run_id, on_wait) if on_wait else Lease(volume, run_id)
             except OSError as error:
-                if error.errno not in _NO_LOCKS:
+                # A full disk has no room for a lease, and deleting a run is how room is made.
+                if error.errno not in _FULL or not file_lock or is_leased(volume, run_id):
                     raise
-        lease = Lease(volume, run_id)
-        return Lock(lease.release, lease.confirm)
-    except Held as held:
-        raise UserError(f"the run {run_id} is still running: {held}") from None
+                return Lock(held.pop_all().close)
+            held.callback(lease.release)
+            return Lock(held.pop_all().close, lease.confirm)
+    except Held as refusal:
+        raise UserError(f"the run {run_id} is still running: {refusal}") from None
+
+
+def _lock_file(volume: Volume, run_id: str) -> BaseFileLock | None:
+    """None where files cannot be locked."""
+    if not isinstance(volume, Disk):
+        return None
+    lock = FileLock(volume.path(f"{LOCKS}/{run_id}"), thread_local=False, fallback_to_soft=False)
+    try:
+        lock.acquire(_PATIENCE_S)
+    except Timeout:
+        raise Held("another driver is at work on it") from None
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        return None
+    return lock
 
 
 def _remove(lock: BaseFileLock) -> None:

@@ -2,7 +2,7 @@
 
 import io
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -209,12 +209,15 @@ def create_run(
     return writer
 
 
-def resume_run(store: Store, run_id: str) -> RunWriter:
-    """A finished run may be opened too: its state stays `finished` unless its rows change."""
+def resume_run(store: Store, run_id: str, on_wait: Callable[[str], None] | None = None) -> RunWriter:
+    """A finished run may be opened too: its state stays `finished` unless its rows change.
+
+    `on_wait` is as for `lock_run`.
+    """
     volume = store.volume
     store.run(run_id)
     with volume.trying_to(f"resume the run {run_id}"), ExitStack() as undo:
-        lock = lock_run(volume, run_id)
+        lock = lock_run(volume, run_id, on_wait)
         undo.callback(lock.release)
         try:
             found, counted = files.load_manifest(volume, run_id)

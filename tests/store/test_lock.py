@@ -67,3 +67,72 @@ def test_a_disk_without_locks_gets_a_lease_that_renews_itself(disk, monkeypatch)
             assert time.monotonic() < deadline
             time.sleep(0.01)
         assert disk.run("run").state == "running"
+
+
+@pytest.fixture
+def move_to_another_node(monkeypatch):
+    """From then on this process sees neither the file locks nor the processes that there were."""
+
+    def move():
+        monkeypatch.setattr(lock.fcntl, "flock", lambda *_: None)
+        monkeypatch.setattr(lease, "_system", lambda: "another node")
+        monkeypatch.setattr(lease, "RETRY_S", 0.05)
+
+    return move
+
+
+def test_a_driver_is_seen_from_a_node_that_its_file_lock_does_not_reach(disk, move_to_another_node):
+    with open_run(disk, 1) as writer:
+        move_to_another_node()
+        assert disk.run("run").state == "running"
+        with pytest.raises(UserError, match=f"still running: process {os.getpid()}"):
+            resume_run(disk, "run")
+        add_part(writer, unit(1))
+    assert (keys(disk.read()), disk.volume.entries("_locks")) == (keys_of([0, 1]), {})
+
+
+def test_a_resume_waits_until_it_sees_another_nodes_lease_renewed(disk, move_to_another_node):
+    told = []
+    with open_run(disk, 1):
+        (path,) = disk.volume.path("_locks").glob("run@*")
+        move_to_another_node()
+
+        def renew(text):
+            told.append(text)
+            os.utime(path, (time.time() + 1,) * 2)
+
+        with pytest.raises(UserError, match="still running"):
+            resume_run(disk, "run", renew)
+    assert len(told) == 1 and "waiting up to 60 s" in told[0]
+
+
+def test_a_resume_outwaits_a_driver_that_died_on_another_node(disk, driver, move_to_another_node):
+    process = driver("hang", disk.location)
+    assert process.stdout.readline() == "stored\n"
+    process.kill()
+    process.wait()
+    (path,) = disk.volume.path("_locks").glob("run@*")
+    move_to_another_node()
+    told = []
+    os.utime(path, (time.time() - lease.LEASE_S + 1,) * 2)
+    with resume_run(disk, "run", told.append) as writer:
+        assert writer.stored() == stored_as(range(3))
+    assert len(told) == 1 and disk.volume.entries("_locks") == {}
+
+
+def test_a_paused_driver_keeps_its_run_from_others_on_its_node(disk, monkeypatch):
+    with open_run(disk, 1), monkeypatch.context() as patch:
+        patch.setattr(lease, "LEASE_S", -1.0)
+        with pytest.raises(UserError, match="still running"):
+            resume_run(disk, "run")
+
+
+def test_a_run_can_be_locked_on_a_full_disk(disk, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(disk.volume, "write", no_room)
+    held = lock.lock_run(disk.volume, "run")
+    assert lock.has_driver(disk.volume, "run")
+    held.release()
+    assert not lock.has_driver(disk.volume, "run")
