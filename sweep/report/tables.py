@@ -1,136 +1,126 @@
-"""Print an Arrow table for a person, as JSON lines, or as CSV. Whatever is in a cell stays text."""
+"""Print Arrow tables for a person, as JSON lines, or as CSV. Whatever is in a cell stays text."""
 
-import csv
-import json
-import math
 import re
-from collections.abc import Iterator
-from datetime import date, datetime, time
-from decimal import Decimal
-from typing import Any, TextIO
+from collections.abc import Iterable, Iterator
+from typing import TextIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from rich.cells import cell_len
 
+from sweep.report.cell_texts import NOT_PLAIN_ASCII, TEXT, Style, cell_texts, joined, json_objects, rewritten
+from sweep.store.spool import Spool
 from sweep.wording import CONTROLS, printable
 
+BATCH_ROWS = 8192
 _WIDEST_PADDING = 100
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@]")
+_MAY_BE_UNSAFE = rf"^[ =+\-@]|{NOT_PLAIN_ASCII}"
+_LISTS_OF_NUMBERS = pa.list_(pa.int64()), pa.list_(pa.float64())
+
+Batches = Iterable[pa.RecordBatch]
 
 
 def write_table(table: pa.Table, format: str, out: TextIO) -> None:
-    {"table": _write_aligned, "json": _write_json, "csv": _write_csv}[format](table, out)
+    write_tables(table.schema, [table], format, out)
 
 
-def _write_json(table: pa.Table, out: TextIO) -> None:
-    names = _distinct(table.column_names)
-    for row in _rows(table):
-        out.write(json.dumps(dict(zip(names, row, strict=True)), allow_nan=False) + "\n")
+def write_tables(schema: pa.Schema, tables: Iterable[pa.Table], format: str, out: TextIO) -> None:
+    """As one table, holding only one of them in memory at a time."""
+    batches = (batch for table in tables for batch in _batches(table))
+    for lines in {"table": _aligned_lines, "json": _json_lines, "csv": _csv_lines}[format](schema, batches):
+        out.write("\n".join(lines.to_pylist()) + "\n")
 
 
-def _write_csv(table: pa.Table, out: TextIO) -> None:
-    numeric = [_is_number(field.type) for field in table.schema]
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(_csv_text, table.column_names))
-    for row in _rows(table):
-        cells = zip(map(_text, row), numeric, strict=True)
-        writer.writerow(
-            cell if is_number and cell != "-Infinity" else _csv_text(cell) for cell, is_number in cells
-        )
+def _batches(table: pa.Table) -> Iterator[pa.RecordBatch]:
+    for start in range(0, len(table), BATCH_ROWS):
+        yield from filter(len, table.slice(start, BATCH_ROWS).combine_chunks().to_batches())
 
 
-def _csv_text(text: str) -> str:
+def _json_lines(schema: pa.Schema, batches: Batches) -> Iterator[pa.Array]:
+    for batch in batches:
+        yield json_objects(schema.names, batch.columns, Style(is_ascii=True))
+
+
+def _csv_lines(schema: pa.Schema, batches: Batches) -> Iterator[pa.Array]:
+    def lines(columns: list[pa.Array]) -> pa.Array:
+        texts = joined(*map(_csv_cells, columns), separator=",")
+        # A reader would skip an empty line.
+        return rewritten(texts, "^$", lambda _: '""') if len(columns) == 1 else texts
+
+    yield lines(_header(schema))
+    for batch in batches:
+        yield lines(batch.columns)
+
+
+def _csv_cells(column: pa.Array) -> pa.Array:
+    texts = cell_texts(column, Style())
+    if pa.types.is_floating(column.type):
+        return pc.replace_substring(texts, "-Infinity", "'-Infinity")
+    if _is_number(column.type) or pa.types.is_boolean(column.type):
+        return texts
+    if column.type in _LISTS_OF_NUMBERS and not _has_non_finite(column):
+        return pc.if_else(pc.match_substring(texts, ","), joined('"', texts, '"'), texts)
+    coded = texts.dictionary_encode()  # Most columns have few values, and searching is slow.
+    texts = rewritten(coded.dictionary, _MAY_BE_UNSAFE, _defused)
+    quoted = joined('"', pc.replace_substring(texts, '"', '""'), '"')
+    return pc.if_else(pc.match_substring_regex(texts, '[,"\n]'), quoted, texts).take(coded.indices)
+
+
+def _has_non_finite(lists: pa.Array) -> bool:
+    """JSON has those as quoted text."""
+    return bool(pc.is_finite(lists.flatten()).false_count)
+
+
+def _defused(text: str) -> str:
     text = f"'{text}" if _FORMULA.match(text) else text  # or a spreadsheet would take it for a formula
     # Quoting keeps a line feed and a tab in their cell; CSV has no way to hold the other controls.
     return CONTROLS.sub(lambda match: match[0] if match[0] in "\n\t" else printable(match[0]), text)
 
 
-def _write_aligned(table: pa.Table, out: TextIO) -> None:
+def _aligned_lines(schema: pa.Schema, batches: Batches) -> Iterator[pa.Array]:
     """Never cut or wrapped, so that a case or an id can be copied out whole."""
-    header = [printable(name) for name in table.column_names]
-    body = [[printable(_text(_rounded(value))) for value in row] for row in _rows(table)]
-    widths = [min(max(map(cell_len, column)), _WIDEST_PADDING) for column in zip(header, *body, strict=True)]
-    numeric = [_is_number(field.type) for field in table.schema]
-    for row in (header, ["-" * width for width in widths], *body):
-        cells = []
-        for cell, width, to_right in zip(row, widths, numeric, strict=True):
-            gap = " " * (width - cell_len(cell))
-            cells.append(gap + cell if to_right else cell + gap)
-        out.write("  ".join(cells).rstrip() + "\n")
+    header = list(map(_shown, _header(schema)))
+    widths = list(map(_width, header))
+    body = Spool(pa.schema([(name, TEXT) for name in schema.names]))  # The last row may be the widest.
+    for batch in batches:
+        cells = list(map(_shown, batch.columns))
+        widths = list(map(max, widths, map(_width, cells)))
+        body.append(pa.record_batch(cells, schema=body.schema))
+
+    def lines(columns: list[pa.Array]) -> pa.Array:
+        padded = map(_padded, columns, widths, map(_is_number, schema.types))
+        return pc.utf8_rtrim_whitespace(joined(*padded, separator="  "))
+
+    yield lines(header)
+    yield lines([pa.array(["-" * width], TEXT) for width in widths])
+    for table in body:
+        yield lines([column.combine_chunks() for column in table.columns])
 
 
-def _rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
-    for batch in table.to_batches(max_chunksize=2048):
-        yield from zip(*map(_values, batch.columns), strict=True)
+def _shown(column: pa.Array) -> pa.Array:
+    return rewritten(cell_texts(column, Style(is_rounded=True)), NOT_PLAIN_ASCII, printable)
 
 
-def _values(column: pa.Array) -> list[Any]:
-    kind = column.type.value_type if pa.types.is_list(column.type) else column.type
-    if pa.types.is_string(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-        return list(column.to_pylist())
-    if pa.types.is_floating(column.type):
-        return [None if value is None else _number(value) for value in column.to_pylist()]
-    return [_plain(cell) for cell in column]
+def _lengths(texts: pa.Array) -> pa.Array:
+    """In a terminal's cells."""
+    if pc.string_is_ascii(texts).false_count:
+        return pa.array(map(cell_len, texts.to_pylist()), pa.int64())
+    return pc.binary_length(texts)
 
 
-def _number(value: float) -> float | str:
-    """JSON has no number for NaN or infinity, and null would say that there is no value."""
-    return value if math.isfinite(value) else json.dumps(value)
+def _width(texts: pa.Array) -> int:
+    return min(int(pc.max(_lengths(texts)).as_py()), _WIDEST_PADDING)
 
 
-def _plain(cell: pa.Scalar) -> Any:
-    """What JSON can hold."""
-    if not cell.is_valid:
-        return None
-    if isinstance(cell, pa.MapScalar):
-        return {_text(_plain(pair[0])): _plain(pair[1]) for pair in cell.values}
-    if isinstance(cell, pa.ListScalar):
-        return _values(cell.values)
-    if isinstance(cell, pa.StructScalar):
-        names = _distinct([field.name for field in cell.type])
-        return {name: _plain(cell[index]) for index, name in enumerate(names)}
-    if isinstance(cell, pa.UnionScalar | pa.DictionaryScalar):
-        return _plain(cell.value)
-    try:
-        value = cell.as_py()
-    except (OverflowError, ValueError):  # A time beyond Python's range or precision.
-        return cell.cast(pa.string()).as_py()
-    if isinstance(value, Decimal):  # DuckDB sums integers into these.
-        return int(value) if cell.type.scale == 0 else float(value)
-    if isinstance(value, float):
-        return _number(value)
-    if isinstance(value, datetime | date | time):
-        return value.isoformat()
-    if isinstance(value, pa.MonthDayNano):
-        return f"P{value.months}M{value.days}DT{value.nanoseconds / 1e9:.6f}".rstrip("0").rstrip(".") + "S"
-    if isinstance(value, bytes):
-        return value.hex()
-    return value if isinstance(value, int) else str(value)
+def _padded(texts: pa.Array, width: int, to_right: bool) -> pa.Array:
+    gaps = pc.binary_repeat(" ", pc.max_element_wise(pc.subtract(width, _lengths(texts)), 0))
+    return joined(gaps, texts) if to_right else joined(texts, gaps)
 
 
-def _rounded(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_rounded(item) for item in value]
-    return float(f"{value:.6g}") if isinstance(value, float) and abs(value) < 1e6 else value
-
-
-def _text(value: Any) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _header(schema: pa.Schema) -> list[pa.Array]:
+    return [pa.array([name], TEXT) for name in schema.names]
 
 
 def _is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """A join can name two columns alike, and a JSON object would keep only one."""
-    result: list[str] = []
-    for name in names:
-        unique, number = name, 0
-        while unique in result or (number and unique in names):
-            number += 1
-            unique = f"{name}_{number}"
-        result.append(unique)
-    return result
