@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -56,8 +57,12 @@ def run(*arguments: object, **settings: object) -> str:
     """
     from sweep.jobs import child_process, python_arguments
 
+    def show(line: str) -> None:
+        with suppress(OSError):  # A full log must not stop the sweep.
+            sys.stderr.write(f"{line}\n")
+
     with python_arguments.command_words(arguments, settings) as words:
-        run_id, code = child_process.run_sweep(words, lambda line: sys.stderr.write(f"{line}\n"))
+        run_id, code = child_process.run_sweep(words, show)
     if code is Exit.UNFINISHED:
         _warn([f"the run {run_id} is unfinished; resume={run_id!r} finishes it"])
     return run_id
@@ -78,13 +83,14 @@ def load(
     import pyarrow.compute as pc
 
     from sweep.analysis.compare.sides import choose
+    from sweep.store.run_copies import without_copies
 
     store = _open(results)
     names = [columns] if isinstance(columns, str) else columns
     try:
-        if runs is None:
-            return store.read(None, names)
         known = store.runs()
+        if runs is None:
+            return store.read(sorted(run.run_id for run in without_copies(store, known)), names)
         labels: dict[str, list[str]] = {}
         for text in runs if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]:
             choice = choose(known, _name(text))

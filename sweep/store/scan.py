@@ -12,7 +12,7 @@ from sweep.store.schema import SCHEMA
 from sweep.store.volume import Bucket, Volume
 
 
-def _format(volume: Volume) -> ds.ParquetFileFormat:
+def file_format(volume: Volume) -> ds.ParquetFileFormat:
     # Buffering ahead saves a server's round trips, and on a disk only costs memory.
     options = ds.ParquetFragmentScanOptions(
         page_checksum_verification=True, pre_buffer=isinstance(volume, Bucket)
@@ -23,7 +23,7 @@ def _format(volume: Volume) -> ds.ParquetFileFormat:
 def open_fragment(volume: Volume, file: RowFile) -> ds.Fragment:
     """Reads the footer alone. The folder gives `run_id`, so a run can be renamed or copied."""
     with noticing_damage(volume, file):
-        fragment = _format(volume).make_fragment(
+        fragment = file_format(volume).make_fragment(
             volume.full(file.path), volume.filesystem, ds.field("run_id") == file.run_id, file_size=file.size
         )
         require_known_format(volume, file, fragment.physical_schema)
@@ -31,7 +31,7 @@ def open_fragment(volume: Volume, file: RowFile) -> ds.Fragment:
 
 
 def dataset_of(volume: Volume, fragments: Sequence[ds.Fragment]) -> ds.Dataset:
-    return ds.FileSystemDataset(fragments, SCHEMA, _format(volume), volume.filesystem)
+    return ds.FileSystemDataset(fragments, SCHEMA, file_format(volume), volume.filesystem)
 
 
 def read_files(

@@ -10,23 +10,53 @@ import pyarrow as pa
 from sweep.errors import CannotRun, UserError
 from sweep.store import scan
 from sweep.store.derived import DERIVED_SQL
-from sweep.store.listing import RowFile
+from sweep.store.listing import RowFile, list_rows
+from sweep.store.manifest import UNKNOWN, NoManifest, RunInfo, load_manifest
+from sweep.store.paced_dataset import PacedDataset
 from sweep.store.parquet import Damaged, is_server_failure, verify
+from sweep.store.run_copies import without_copies
 from sweep.store.runs_table import runs_table
+from sweep.store.spool import Spool
 from sweep.store.store import Store
+
+BATCH_ROWS = 16_384
 
 
 def query(store: Store, sql: str) -> pa.Table:
-    """The result of the last statement, over the tables `results` and `runs`."""
+    """`spooled_query`'s result, in memory."""
+    result = spooled_query(store, sql)
+    return pa.concat_tables([*result] or [pa.Table.from_batches([], result.schema)])
+
+
+def spooled_query(store: Store, sql: str) -> Spool:
+    """The result of the last statement, over the tables `results` and `runs`.
+
+    No row is handed on before the last is there, since a damaged file or a merge makes the query start anew.
+    """
     if sql.encode(errors="replace").decode() != sql:
         raise UserError("the query is not valid UTF-8")
-    runs = runs_table(store.runs())
-    return store.with_rows(store.run_ids(), lambda files: _query_files(store, files, runs, sql))
+    runs = without_copies(store, store.runs())
+    for run in runs:
+        if _has_gap_in_parts(store, run):
+            store.check_whole(run)
+    run_ids, table = sorted(run.run_id for run in runs), runs_table(runs)
+    return store.with_rows(run_ids, lambda files: _query_files(store, files, table, sql))
 
 
-def _query_files(
-    store: Store, files: list[RowFile], runs: pa.Table, sql: str
-) -> tuple[pa.Table, list[Damaged]]:
+def _has_gap_in_parts(store: Store, run: RunInfo) -> bool:
+    """By the names alone: counting the cases of every run would slow each query by seconds."""
+    if run.state == UNKNOWN:
+        return False
+    with store.volume.trying_to(f"read the run {run.run_id}"):
+        try:
+            _, counted = load_manifest(store.volume, run.run_id)
+        except NoManifest:  # The run has been deleted just now.
+            return False
+        files = list_rows(store.volume, run.run_id)
+    return sum(len(file.parts) for file in files.live) < max(counted or 0, files.next_part - 1)
+
+
+def _query_files(store: Store, files: list[RowFile], runs: pa.Table, sql: str) -> tuple[Spool, list[Damaged]]:
     volume, fragments, damage = store.volume, {}, []
     for file in files:
         try:
@@ -34,11 +64,15 @@ def _query_files(
         except Damaged as error:
             damage.append(error)
     while True:
+        rows = PacedDataset(volume, fragments)
         try:
-            return _execute(sql, scan.dataset_of(volume, list(fragments.values())), runs), damage
+            return _execute(sql, rows, runs), damage
         except _QueryFailed as failure:
-            # Bad pages show only once they are read, and DuckDB does not say whose they are.
-            found = [bad for file in fragments if (bad := verify(volume, file))]
+            if rows.failure and isinstance(rows.failure.error, KeyboardInterrupt):
+                raise KeyboardInterrupt from failure
+            # Bad pages show only once they are read.
+            suspects = rows.failure.files if rows.failure else []
+            found = [bad for file in suspects if (bad := verify(volume, file))]
             if not found and is_server_failure(failure):
                 raise OSError(str(failure)) from failure
             if not found:
@@ -52,7 +86,7 @@ class _QueryFailed(Exception):
     """While it ran, so that the query or a file may be at fault."""
 
 
-def _execute(sql: str, rows: object, runs: pa.Table) -> pa.Table:
+def _execute(sql: str, rows: PacedDataset, runs: pa.Table) -> Spool:
     with _connection() as connection:
         results = connection.from_arrow(rows).select(f"* REPLACE ({DERIVED_SQL})")
         connection.register("results", results)
@@ -63,7 +97,11 @@ def _execute(sql: str, rows: object, runs: pa.Table) -> pa.Table:
             result = connection.sql(sql)
             if result is None:
                 raise UserError("the query gives no rows: end it with a SELECT. The store cannot be changed")
-            return result.to_arrow_table()
+            with result.to_arrow_reader(BATCH_ROWS) as batches:
+                spool = Spool(batches.schema)
+                for batch in batches:
+                    spool.append(batch)
+            return spool
         except duckdb.PermissionException as error:
             raise UserError(
                 f"a query sees the tables `results` and `runs` and no files ({error}); "
@@ -71,9 +109,11 @@ def _execute(sql: str, rows: object, runs: pa.Table) -> pa.Table:
             ) from error
         except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException) as error:
             raise UserError(f"the query failed: {error}") from error
-        except (duckdb.OutOfMemoryException, MemoryError) as error:
-            raise CannotRun(f"the query ran out of memory; select fewer rows or columns ({error})") from error
-        except (duckdb.Error, pa.ArrowException, OSError) as error:
+        except (duckdb.Error, pa.ArrowException, OSError, MemoryError) as error:
+            # Once rows flow, DuckDB's errors arrive as an OSError with their text.
+            if isinstance(error, MemoryError) or str(error).startswith("Out of Memory Error"):
+                advice = "select fewer rows or columns"
+                raise CannotRun(f"the query ran out of memory; {advice} ({error})") from error
             raise _QueryFailed(error) from error
         except RuntimeError as error:
             cause = error.__cause__ or error.__context__

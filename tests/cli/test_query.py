@@ -1,12 +1,17 @@
 import io
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+import sweep
 from sweep.cli.main import exit_code
+from sweep.store.store import Store
+from sweep.store.writer import resume_run
 from tests.made_rows import made_row, write_run
+from tests.store.parts import add_part, files, open_run, unit
 
 
 @pytest.fixture
@@ -104,3 +109,41 @@ def test_a_query_imports_nothing_slow(results):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "duckdb" in imported
     assert not imported & {"ray", "hydra", "scipy", "cupy"}
+
+
+ROWS_BY_RUN = "SELECT run_id, count(case_id) AS n FROM runs FULL JOIN results USING (run_id) GROUP BY ALL"
+
+
+@pytest.mark.parametrize("name", ["backup", "night.bak"])
+def test_a_copied_run_folder_doubles_no_row(query, results, name):
+    shutil.copytree(results / "runs/night", results / "runs" / name)
+    warning = f"the run {name} only repeats rows of the run night; it is left out"
+    assert query(ROWS_BY_RUN, "csv") == (0, "run_id,n\nnight,2\n", f"warning: {warning}\n")
+    with pytest.warns(UserWarning, match=warning):
+        assert len(sweep.load(results=results)) == 2
+    assert len(sweep.load(name, results=results)) == 2
+
+
+def test_a_copy_is_left_out_only_if_no_row_is_lost_by_that(query, results):
+    store = Store(str(results))
+    open_run(store, 1).close(finished=False)
+    shutil.copytree(results / "runs/run", results / "runs/twin")
+    for run_id, kept in (("twin", {"twin,4"}), ("run", {"twin,4", "run,4"})):
+        with resume_run(store, run_id) as writer:
+            add_part(writer, unit(1, run_id))
+        assert set(query(ROWS_BY_RUN, "csv")[1].split()) == {"run_id,n", "night,2", *kept}
+
+
+@pytest.mark.parametrize(("finished", "part", "left"), [(False, 0, 2), (False, 2, 2), (True, 0, 0)])
+def test_a_deleted_part_is_a_warning(query, results, finished, part, left):
+    store = Store(str(results))
+    open_run(store, 3).close(finished)
+    assert query("SELECT 1")[2] == ""
+    store.volume.delete(files(store)[part])
+    code, _, err = query("SELECT 1")
+    assert code == 0 and f"warning: the run run has rows for {left} of the 3 cases" in err
+
+
+def test_a_query_that_fails_after_many_rows_prints_none(query):
+    code, out, err = query("SELECT if(i < 999_999, '1', 'x')::int FROM range(1_000_000) AS numbers(i)")
+    assert (code, out) == (2, "") and "Conversion" in err

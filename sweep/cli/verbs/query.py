@@ -8,8 +8,8 @@ import sys
 
 from sweep.cli.flags.store import add_format_flag, add_store_flags, open_store
 from sweep.errors import Exit
-from sweep.report.tables import write_table
-from sweep.store.sql import query
+from sweep.report.tables import write_tables
+from sweep.store.sql import spooled_query
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,5 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     with open_store(args) as store:
-        write_table(query(store, sys.stdin.read() if args.sql == "-" else args.sql), args.format, sys.stdout)
+        result = spooled_query(store, sys.stdin.read() if args.sql == "-" else args.sql)
+    write_tables(result.schema, result, args.format, sys.stdout)
     return Exit.OK
