@@ -109,11 +109,17 @@ def check_effect(effect: float) -> None:
 
 
 def judge(
-    base: Rounds, new: Rounds, comparisons: int, effect: float = EFFECT, wander: Reals | float = 0.0
+    base: Rounds,
+    new: Rounds,
+    comparisons: int,
+    effect: float = EFFECT,
+    wander: Reals | float = 0.0,
+    priors: tuple[Reals, Reals] | None = None,
 ) -> Speeds:
     """Judge each plan of `new` against the one at the same place in `base`.
 
-    `wander` is how far its time is known to move from run to run with nothing changed.
+    `wander` is how far its time is known to move from run to run with nothing changed. `priors` give
+    each plan's `prior_variance`, for sides that hold plans of several runs or only some plans of a run.
     """
     change = new.centre - base.centre
     size = np.abs(change)
@@ -121,7 +127,8 @@ def judge(
     margin = np.log1p(np.maximum(effect, RESOLUTION_US / shorter_us))
     base_count, new_count = np.maximum(base.count, 1), np.maximum(new.count, 1)
     seen = _of_median(base.variance, base_count) + _of_median(new.variance, new_count)
-    unseen = _unseen(_prior(base), base_count) + _unseen(_prior(new), new_count)
+    base_prior, new_prior = priors or (prior_variance(base), prior_variance(new))
+    unseen = _unseen(base_prior, base_count) + _unseen(new_prior, new_count)
     reach = _reach(seen + unseen)
 
     z = -statistics.NormalDist().inv_cdf(FALSE_ALARMS / 2 / max(comparisons, 1))
@@ -189,14 +196,14 @@ def _of_median(variance: Any, count: Any) -> Any:
     return variance / count * (1 + (count > 2) * (math.pi / 2 - 1))
 
 
-def _prior(rounds: Rounds) -> float:
+def prior_variance(rounds: Rounds) -> float:
     """The variance to expect of a plan's rounds, whatever they show."""
     shown = rounds.variance[rounds.count > 1]
     pooled = POOLED_FACTOR**2 * float(np.median(shown)) if len(shown) >= POOLED_PLANS else 0.0
     return max(PRIOR_SPREAD**2, pooled)
 
 
-def _unseen(prior: float, count: Any) -> Any:
+def _unseen(prior: Any, count: Any) -> Any:
     """The variance of a median that is due to scatter which so few rounds may have missed."""
     return _of_median(prior * PRIOR_ROUNDS / (PRIOR_ROUNDS + count - 1), count)
 

@@ -1,9 +1,11 @@
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
+from sweep.analysis.history import slices
 from sweep.analysis.history.points import history
-from sweep.analysis.history.timeline import GROUP_SCHEMA, POINT_SCHEMA
+from sweep.analysis.history.schemas import GROUP_SCHEMA, POINT_SCHEMA
 from tests.analysis.simulated_gpu import simulated_rounds
 from tests.made_rows import STARTED, made_row, made_table
 
@@ -101,3 +103,32 @@ def test_noise_alone_makes_no_step():
 def test_no_rows_make_an_empty_history():
     found = history(made_table([]))
     assert (found.points.schema, found.groups.schema, found.steps.num_rows) == (POINT_SCHEMA, GROUP_SCHEMA, 0)
+
+
+@pytest.mark.parametrize("slice_points", [40, 300])
+def test_slices_change_neither_a_verdict_nor_a_total(monkeypatch, slice_points):
+    """The machine is noisy and many changes are borderline, so both pooled figures of the test matter."""
+    rng, rows = np.random.default_rng(0), []
+    for case, night, label in np.ndindex(40, 6, 2):
+        time_us = 100 * (1 + (night > 2) * case / 100)
+        status = rng.choice(["passed", "wrong", "skipped"], p=[0.9, 0.05, 0.05]) if night else "unsupported"
+        measured = {"status": status, "rounds_us": list(time_us * rng.lognormal(0, 0.02, 4))}
+        rows.append(on(night, case, f"9.{9 + label}.0", cuda_version=f"13.{case // 39}", **measured))
+    table = made_table(rows)
+    whole = history(table)
+    expected_points, expected_groups = whole.points.sort_by("case_id"), whole.groups.to_pylist()
+    monkeypatch.setattr(slices, "SLICE_POINTS", slice_points)
+    sliced = history(table)
+
+    sizes = [len(points) for points in sliced.slices()]
+    assert len(sizes) > 1 and max(sizes) <= slice_points
+    assert 0 < whole.steps["step"].to_pylist().count("slower") < 2 * 35
+    assert sliced.points.sort_by("case_id").equals(expected_points)
+    assert sliced.points_of(table["case_id"].chunk(0)[:1]).equals(whole.points[:12])
+    assert (sliced.case_count, sliced.run_count, len(sliced.steps)) == (40, 6, len(whole.steps))
+    assert (expected_groups[0]["relative_time"], expected_groups[0]["cuda_version"]) == (
+        None,
+        "13.0 and 13.1",
+    )
+    for group, expected in zip(sliced.groups.to_pylist(), expected_groups, strict=True):
+        assert group == expected | {"relative_time": pytest.approx(expected["relative_time"])}

@@ -1,7 +1,9 @@
 import json
+import shutil
 
 import pytest
 
+from sweep.analysis.history import slices
 from sweep.cli.main import exit_code
 from tests.made_rows import made_row, made_spec, write_run
 
@@ -80,3 +82,18 @@ def test_another_container_is_shown_warned_of_and_named_at_its_step(tmp_path, ca
         assert "All ran with cuBLAS 13.1.0, driver 580.65.06." in out and "12.8" in out
         assert "(exposure default)" in out and "with another CUDA\n" in out
         assert "differ in their CUDA (12.8, 13.0)" in err
+
+
+@pytest.mark.parametrize("words", ["", "--format csv", "--format json --steps"])
+def test_a_history_in_slices_prints_the_same_lines(history, monkeypatch, words):
+    whole = history(*words.split())[1]
+    monkeypatch.setattr(slices, "SLICE_POINTS", 5)
+    assert sorted(history(*words.split())[1].splitlines()) == sorted(whole.splitlines())
+
+
+def test_a_copied_run_is_no_point_of_its_own(tmp_path, capsys):
+    write_run(tmp_path, "mon", [made_row(0), made_row(1)])
+    shutil.copytree(tmp_path / "runs/mon", tmp_path / "runs/backup")
+    assert exit_code(["history", "--results", str(tmp_path)]) == 0
+    out, err = capsys.readouterr()
+    assert out.startswith("2 cases in 1 run.") and "backup only repeats rows of the run mon" in err

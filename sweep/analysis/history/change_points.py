@@ -6,7 +6,7 @@ import numpy as np
 
 from sweep.analysis.arrays import ABSENT, Flags
 from sweep.analysis.correctness import State, by_status
-from sweep.analysis.speed import Ints, Rounds, Speeds, judge
+from sweep.analysis.speed import Ints, Reals, Rounds, Speeds, judge
 from sweep.analysis.verdict import CODE, Verdict
 
 _OF_STATUS = [CODE[verdict] for verdict in (Verdict.BROKE, Verdict.FIXED, Verdict.LOST, Verdict.GAINED)]
@@ -22,15 +22,32 @@ class ChangePoints:
     judged: Speeds
 
 
+@dataclass(frozen=True)
+class Measurements:
+    """An element a point."""
+
+    state: Ints
+    extent: Ints
+    rounds: Rounds
+    prior: Reals
+    """The `prior_variance` of its run."""
+
+
+def count_comparisons(series: Ints, state: Ints) -> int:
+    """Every point that was tried is compared with another, but for the first of each series."""
+    tried = series[state != State.SKIPPED]
+    return len(tried) - len(np.unique(tried))
+
+
 def find_change_points(
-    series: Ints, version: Ints, run: Ints, state: Ints, extent: Ints, rounds: Rounds, effect: float
+    series: Ints, version: Ints, run: Ints, measured: Measurements, comparisons: int, effect: float
 ) -> ChangePoints:
-    """The points come sorted by series, version and run.
+    """The points come sorted by series, version and run. `comparisons` counts those of the whole history.
 
     A version is followed from run to run. Its first point meets the version before it in the nearest
     run, so that two versions that run side by side every night make one step and not one a night.
     """
-    size = len(series)
+    size, state, extent, rounds = len(series), measured.state, measured.extent, measured.rounds
     ratio, low, high = np.full((3, size), np.nan)
     steps = ChangePoints(np.full(size, ABSENT), Speeds(ratio, low, high, np.full(size, ABSENT)))
     tried = np.flatnonzero(state != State.SKIPPED)
@@ -45,7 +62,6 @@ def find_change_points(
     nearest = np.searchsorted(moment, moment[later] - (run.max() + 1), side="right") - 1
     before = np.where(opens, ABSENT, np.roll(tried, 1))
     before[later] = tried[np.maximum(nearest, starts[chain[later] - 1])]
-    comparisons = int((before != ABSENT).sum())
 
     extents = extent[before], extent[tried]
     verdict = by_status(state[before], state[tried], np.ones(len(tried), dtype=np.bool_), extents)
@@ -53,7 +69,8 @@ def find_change_points(
     steps.base[tried[stepped]], steps.judged.verdict[tried[stepped]] = before[stepped], verdict[stepped]
 
     def speeds(base: Ints, new: Ints) -> Speeds:
-        return judge(rounds.take(base), rounds.take(new), comparisons, effect)
+        priors = measured.prior[base], measured.prior[new]
+        return judge(rounds.take(base), rounds.take(new), comparisons, effect, priors=priors)
 
     def mark(base: Ints, new: Ints, lasting: Flags | bool) -> Flags:
         judged = speeds(base, new)

@@ -3,8 +3,9 @@
 import argparse
 import sys
 
-from sweep.analysis.arrays import distinct
 from sweep.analysis.history.points import history_stored
+from sweep.analysis.history.schemas import POINT_SCHEMA
+from sweep.analysis.history.timeline import only_steps
 from sweep.analysis.row_filter import selected
 from sweep.analysis.stack import STACK
 from sweep.cli.flags.comparison import add_effect_flag
@@ -12,9 +13,10 @@ from sweep.cli.flags.narrowing import add_where_flag
 from sweep.cli.flags.store import add_format_flag, add_store_flags, open_store
 from sweep.cli.printing import note
 from sweep.errors import Exit, UserError
-from sweep.report.tables import write_table
+from sweep.report.tables import write_tables
 from sweep.report.terminal import history_text
 from sweep.store.manifest import RunInfo
+from sweep.store.run_copies import without_copies
 from sweep.store.store import Store
 
 
@@ -44,13 +46,13 @@ def run(args: argparse.Namespace) -> Exit:
         history = history_stored(store, run_ids, where=where, plan=args.plan, effect=args.effect)
         for each in runs:
             store.check_whole(each)
-    if not history.points.num_rows:
+    if not history.case_count:
         followed = args.plan or "a default plan"
         raise UserError(
             f"no row of {followed} in these runs fits; `python -m sweep query` shows what is stored"
         )
     for column, name in STACK.items():
-        if len(versions := distinct(history.points[column])) > 1:
+        if len(versions := history.stack[column]) > 1:
             note(
                 f"warning: these runs differ in their {name} ({', '.join(versions)}), which may cause steps."
             )
@@ -58,7 +60,8 @@ def run(args: argparse.Namespace) -> Exit:
         for line in history_text.lines(history, args.results, steps_only=args.steps):
             print(line)
     else:
-        write_table(history.steps if args.steps else history.points, args.format, sys.stdout)
+        points = map(only_steps, history.slices()) if args.steps else history.slices()
+        write_tables(POINT_SCHEMA, points, args.format, sys.stdout)
     return Exit.OK
 
 
@@ -66,6 +69,7 @@ def _runs(store: Store, args: argparse.Namespace) -> list[RunInfo]:
     runs = [run for run in store.runs() if args.tag in (None, run.tag) and args.matrix in (None, run.matrix)]
     if not runs:
         raise UserError(f"no run in {args.results} fits; `python -m sweep runs` lists them")
+    runs = without_copies(store, runs)
     if len(runs) > args.last:
-        print(f"Reading the newest {args.last:,} of {len(runs):,} runs; --last reads more.", file=sys.stderr)
+        note(f"Reading the newest {args.last:,} of {len(runs):,} runs; --last reads more.")
     return runs[-args.last :]

@@ -7,7 +7,6 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from sweep.analysis.history.timeline import History
 from sweep.analysis.speed import EFFECT
@@ -80,7 +79,7 @@ def steps(history: History) -> Iterator[ShownChange]:
     """The worst, and of those the latest."""
     latest = history.steps.sort_by([("started_at", "descending"), ("ratio", "descending")])
     shown = ordered(latest.append_column("outcome", latest["step"])).slice(0, LONGEST)
-    points = history.points.filter(pc.is_in(history.points["case_id"], shown["case_id"].combine_chunks()))
+    points = history.points_of(shown["case_id"].combine_chunks())
     by_series = {key: list(some) for key, some in groupby(points.to_pylist(), itemgetter(*_SERIES))}
     for step in shown.to_pylist():
         yield ShownChange(

@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 from sweep.analysis.arrays import count_values, replaced
 from sweep.analysis.harm import harm
 from sweep.analysis.history.timeline import History
-from sweep.analysis.stack import STACK, stack_of, stack_text
+from sweep.analysis.stack import STACK, stack_text
 from sweep.analysis.verdict import REGRESSIONS, Verdict
 from sweep.report.commands import Results, repro_command
+from sweep.report.tables import BATCH_ROWS
 from sweep.report.terminal.comparison_text import aligned, change
 from sweep.wording import count, counts, printable
 
@@ -26,16 +27,16 @@ def lines(history: History, results: Results = None, *, steps_only: bool = False
 
 
 def _overview(history: History) -> Iterator[str]:
-    points = history.points
-    cases, runs = (pc.count_distinct(points[name]).as_py() for name in ("case_id", "run_id"))
+    cases, runs = history.case_count, history.run_count
     if cases == 1:
+        points = history.points
         yield printable(f"{points['case_id'][0]}  {points['case_spec'][0]}")
         table = points.select([*_OF_POINT, *STACK])
     else:
         yield f"{count(cases, 'case')} in {count(runs, 'run')}. relative_time: a case's time over its first."
         table = replaced(history.groups, "relative_time", pc.round(history.groups["relative_time"], 3))
-    varying = [column for column in STACK if len(pc.unique(points[column])) > 1]
-    if alike := stack_text({name: text for name, text in stack_of(points).items() if name not in varying}):
+    varying = history.varying
+    if alike := stack_text({name: "".join(history.stack[name]) for name in STACK if name not in varying}):
         yield printable(f"All ran with {alike}.")
     table = table.drop_columns([column for column in STACK if column not in varying])
     # In plain UTC, for which Arrow needs no database of time zones.
@@ -52,7 +53,8 @@ def _steps(steps: pa.Table, limit: int | None, results: Results) -> Iterator[str
     yield f"{count(steps.num_rows, 'step')}: {kinds}."
     ranked = steps.append_column("rank", pa.array(harm(steps["step"], steps["exposure"])))
     order = [("rank", "ascending"), ("started_at", "descending"), ("ratio", "descending")]
-    for step in ranked.sort_by(order)[:limit].to_pylist():
+    shown = ranked.sort_by(order)[:limit].to_batches(BATCH_ROWS)
+    for step in (step for batch in shown for step in batch.to_pylist()):
         ratios = step["ratio"], step["ratio_low"], step["ratio_high"]
         size = change(*ratios) if step["ratio"] else step["status"]
         yield (
