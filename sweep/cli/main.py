@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
+from sweep.cli.printing import OutputLost, guard_standard_streams
 from sweep.cluster.head import Head
 from sweep.errors import CannotRun, Exit, UserError
 from sweep.version import __version__
@@ -87,10 +88,8 @@ def exit_code(argv: list[str], command: Callable[[list[str]], Exit] = dispatch) 
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return Exit.UNFINISHED
-    except BrokenPipeError:
-        # The reader left (`| head`). Python flushes once more at exit, which must not complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return Exit.UNFINISHED
+    except OutputLost as error:
+        return _after_lost_output(error)
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and not (error.name or "sweep").startswith("sweep"):
             fix = "In a checkout use scripts/sweep, which installs what it needs; else install it with pip"
@@ -102,16 +101,27 @@ def exit_code(argv: list[str], command: Callable[[list[str]], Exit] = dispatch) 
         return Exit.CANNOT_RUN
 
 
+def _after_lost_output(error: OutputLost) -> Exit:
+    if isinstance(error.__cause__, BrokenPipeError):  # The reader left (`| head`), which needs no message.
+        return Exit.UNFINISHED
+    print(f"error: {error}", file=sys.stderr)
+    return Exit.CANNOT_RUN
+
+
 def main(command: Callable[[list[str]], Exit] = dispatch) -> NoReturn:
     code = Exit.CANNOT_RUN
     # Runs after all other exit handlers. Tearing the interpreter down under a thread of Arrow's can abort it.
     atexit.register(lambda: os._exit(code))
+    guard_standard_streams()
     try:
         code = exit_code(sys.argv[1:], command)
-    except SystemExit as leaving:  # argparse's, after --help or a wrong flag
-        code = Exit(int(leaving.code or 0))
-    with suppress(OSError):
+    except SystemExit as leaving:
+        # argparse leaves with 0 after --help, and with 2 after a wrong flag. A library's 1 is no finding.
+        meant = Exit.BAD_INPUT if leaving.code == 2 else Exit.CANNOT_RUN if leaving.code else Exit.OK
+        code = exit_code([], lambda _: meant)  # which flushes the help
+    with suppress(OutputLost):
         sys.stdout.flush()
+    sys.stderr.flush()
     if Head.was_abandoned:
         os._exit(code)
     sys.exit(code)

@@ -10,7 +10,7 @@ from sweep.analysis.compare.criteria import GOOD_COVERAGE
 from sweep.cli import main as command_line
 from sweep.cli.config.reading import read_request
 from sweep.cli.flags.comparison import add_comparison_flags
-from sweep.cli.printing import note, say
+from sweep.cli.printing import log, note
 from sweep.errors import Exit, UserError
 from sweep.jobs.nightly.night import Night
 from sweep.jobs.nightly.suites import ATTENTION_SUITES, CASES, SUITES, Suite, objection_to_attention
@@ -91,7 +91,7 @@ def main(argv: list[str]) -> Exit:
     night = Night(requests, settings, judging, args.reports, args.night)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, night.stop)
-    return night.run(say)
+    return night.run(log)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from sweep.matrix.case_set import CaseSet
 from sweep.matrix.conf_folder import SHIPPED
 from sweep.matrix.expansion import Expansion, expand, merged_note
 from sweep.matrix.matrix import MAX_ENTRIES, parse_matrix
+from sweep.matrix.pace import Pace
 from sweep.ops.one_line import parse_entry
 from sweep.readers.importer import Importer
 
@@ -31,17 +32,18 @@ class Request:
     """Text to print instead of running."""
     folders: tuple[Path, ...] = (SHIPPED,)
 
-    def expand(self) -> Expansion:
+    def expand(self, pace: Pace | None = None) -> Expansion:
         """Call it once: `cases=-` reads standard input."""
         matrix, importer = self.config["matrix"], Importer(free_dims_of(self.config))
+        pace = pace or Pace()
         if self.config["case"] or self.config["cases"]:
-            cases = CaseSet(self._listed(importer))
+            cases = CaseSet(pace.watch(self._listed(importer), "records read"))
             if not matrix:
                 return Expansion(cases, importer.all_notes() + merged_note(cases), importer)
             importer.notes += merged_note(cases)
             matrix = matrix | {"dims": list(islice(cases.lines(), MAX_ENTRIES + 1))}
         with within(f"matrix {self.matrix_name}"):
-            return expand(parse_matrix(matrix, self.settings.options.seed, self.folders, importer))
+            return expand(parse_matrix(matrix, self.settings.options.seed, self.folders, importer, pace))
 
     def _listed(self, importer: Importer) -> Iterator[Entry]:
         for line in self.config["case"] or ():

@@ -8,6 +8,7 @@ from sweep.errors import UserError
 from sweep.jobs.config_values import settings_of
 from sweep.jobs.request import Request
 from sweep.matrix.expansion import Expansion
+from sweep.matrix.pace import Pace
 from sweep.ops.one_line import spec_of_line
 from sweep.store.case_list import load_cases
 from sweep.store.manifest import RunInfo
@@ -17,7 +18,7 @@ FREE = frozenset({"workers", "ray", "time_limit", "gpu_wait_s", "timeout_s", "re
 CASES = frozenset({"matrix", "case", "cases", "free_dims"})
 
 
-def resumed_settings(request: Request, store: Store) -> Settings:
+def resumed_settings(request: Request, store: Store, pace: Pace | None = None) -> Settings:
     assert request.settings.resume
     info = store.run(request.settings.resume)
     if not info.config:
@@ -36,7 +37,9 @@ def resumed_settings(request: Request, store: Store) -> Settings:
         if not is_same and not (key == "cudnn" and _versions(info.labels) == request.settings.cudnn):
             then = "null" if stored.get(key) is None else stored[key]
             raise refuse(f"{key}={then}, not {request.config[key]}")
-    if request.given & CASES and not _has_same_cases(replace(request, settings=own).expand(), store, info):
+    if request.given & CASES and not _has_same_cases(
+        replace(request, settings=own).expand(pace), store, info
+    ):
         raise refuse(f"other cases (those of {info.matrix} as it was then)")
     given = {key: request.config[key] for key in FREE & request.given | {"results", "resume", "time_limit"}}
     settings = settings_of(stored | {"run_id": None} | given)

@@ -19,6 +19,7 @@ from sweep.errors import CannotRun, Exit
 from sweep.jobs.against import baseline_of, chosen_base
 from sweep.jobs.request import Request
 from sweep.jobs.resume import resumed_settings
+from sweep.matrix.pace import Pace
 from sweep.report.commands import resume_command
 from sweep.report.terminal.summary import Tally, closing_summary
 from sweep.store.listing import list_rows
@@ -39,17 +40,22 @@ class ProgressView(Protocol):
 
 
 class Sweep:
-    """Making one creates or reopens the run and locks it. `run` must follow, and releases it."""
+    """Making one creates or reopens the run and locks it. `run` must follow, and releases it.
+
+    It raises `OutOfTime`, and changes nothing, if the time limit ends while the cases are made.
+    """
 
     def __init__(self, request: Request, note: Callable[[str], None]) -> None:
         self._started_at, self._store = time.monotonic(), Store(request.settings.results)
         self.tally, self.is_finished = Tally(), False
+        self._deadline = self._started_at + (request.settings.time_limit_s or math.inf)
+        pace = Pace(note, self._deadline)
         if request.settings.resume:
-            self._settings = resumed_settings(request, self._store)
-            self.writer = resume_run(self._store, request.settings.resume)
+            self._settings = resumed_settings(request, self._store, pace)
+            self.writer = resume_run(self._store, request.settings.resume, on_wait=note)
             return
         base = chosen_base(self._store, request.settings.against)
-        expansion = request.expand()
+        expansion = request.expand(pace)
         for text in expansion.notes:
             note(f"note: {text}")
         self._settings = settings = replace(request.settings, backend=_backend(request, note))
@@ -66,10 +72,9 @@ class Sweep:
 
     def run(self, view: ProgressView, should_stop: Callable[[], bool] = bool) -> None:
         """Until every case is stored, the time is up, or `should_stop` says so."""
-        deadline = self._started_at + (self._settings.time_limit_s or math.inf)
 
         def stop() -> bool:
-            return should_stop() or time.monotonic() > deadline
+            return should_stop() or time.monotonic() > self._deadline
 
         with self.writer as writer:
             try:

@@ -37,7 +37,8 @@ def _united(matrix: Matrix) -> Matrix:
     """With the parts of its members as its own. A member that is a sample gives just the cases drawn."""
     parts, notes = matrix.parts, matrix.notes
     for member in map(_united, matrix.members):
-        drawn = member.sample and tuple(map(parse_dims_entry, _expand(member).cases.lines()))
+        lines = _expand(member).cases.lines() if member.sample else ()
+        drawn = tuple(map(parse_dims_entry, matrix.pace.watch(lines, "sampled cases read")))
         parts, notes = parts + (drawn or member.parts), notes + member.notes
     return replace(matrix, parts=parts, notes=notes, members=())
 
@@ -55,15 +56,19 @@ def _expand(matrix: Matrix) -> Expansion:
             "shorten an axis, or keep some with matrix.sample=N"
         )
     else:
-        cases = CaseSet(tally.cases(itertools.chain(*matrix.parts)))
+        cases = CaseSet(tally.cases(_combinations(matrix, size)))
     if not cases:
         raise UserError(f"no case is left: {'; '.join(tally.notes())}")
     return Expansion(cases, notes + tally.notes() + merged_note(cases), matrix.importer)
 
 
+def _combinations(matrix: Matrix, size: int) -> Iterator[Entry | LeftOut]:
+    return matrix.pace.watch(itertools.chain(*matrix.parts), "combinations expanded", size)
+
+
 def _count_impossible_layers(matrix: Matrix) -> None:
     """So that a model does not pass on the layers that are left."""
-    for part in matrix.parts:
+    for part in matrix.pace.watch(matrix.parts, "shapes checked", len(matrix.parts)):
         if isinstance(part, DimsEntry) and part.names and part.is_impossible():
             for name, calls in part.names:
                 model = model_of(name) or DEFAULT_MODEL
@@ -107,7 +112,8 @@ def _sample(matrix: Matrix, wanted: int, tally: _LeftOutCount) -> Iterator[Entry
 
     patience = min(MAX_CASES, max(200_000, 100 * wanted))
     chosen: dict[str, int] = {}
-    for draws, index in enumerate(_shuffled(starts[-1], random.Random(matrix.seed))):
+    indices = _shuffled(starts[-1], random.Random(matrix.seed))
+    for draws, index in enumerate(matrix.pace.watch(indices, "combinations drawn")):
         if draws == patience:
             left_out = "; ".join(tally.notes())
             raise UserError(f"sample: {draws:,} draws gave only {len(chosen):,} cases; {left_out}")
@@ -115,13 +121,13 @@ def _sample(matrix: Matrix, wanted: int, tally: _LeftOutCount) -> Iterator[Entry
             chosen.setdefault(entry.case.id, index)
         if len(chosen) == wanted:
             break
-    combinations: Iterable[Entry | LeftOut] = map(at, sorted(chosen.values()))
+    combinations = matrix.pace.watch(map(at, sorted(chosen.values())), "sampled cases made", len(chosen))
     has_extras = any(
         isinstance(part, DimsEntry) and (part.pins or part.calls or part.names) for part in matrix.parts
     )
     if has_extras and starts[-1] <= MAX_CASES:
         # A twin that was not drawn still has pins, calls and names to add to the case that was.
-        combinations = itertools.chain(*matrix.parts)
+        combinations = _combinations(matrix, starts[-1])
     return (entry for entry in combinations if isinstance(entry, Entry) and entry.case.id in chosen)
 
 

@@ -17,6 +17,7 @@ from sweep.matrix.conf_folder import SHIPPED, named_files
 from sweep.matrix.dims_entry import EXAMPLE, DimsEntry, parse_dims_entry
 from sweep.matrix.fuzz import Fuzz
 from sweep.matrix.model_scaling import SCALED_NOTE, in_proportion
+from sweep.matrix.pace import Pace
 from sweep.matrix.yaml_file import MAX_DEPTH, read_yaml
 from sweep.ops.registry import all_keys, operation_for, operation_named
 from sweep.readers.importer import Importer
@@ -40,23 +41,28 @@ class Matrix:
     notes: tuple[str, ...]
     importer: Importer
     """It has read the files that `dims` names, those of the members too."""
+    pace: Pace
     axes: tuple[str, ...] = ()
     members: tuple["Matrix", ...] = ()
     """The matrices of its `union`."""
 
 
 def parse_matrix(
-    value: object, seed: int = 0, folders: Sequence[Path] = (SHIPPED,), importer: Importer | None = None
+    value: object,
+    seed: int = 0,
+    folders: Sequence[Path] = (SHIPPED,),
+    importer: Importer | None = None,
+    pace: Pace | None = None,
 ) -> Matrix:
     """A matrix from the plain data of its file. Shape sets are looked up in `folders`."""
     keys = known_keys(value, MATRIX_KEYS, f"dims: [{EXAMPLE}]", unset=True)
     axes, exclusions = _crossing(keys)
     sample = integer("sample", keys["sample"], 1, MAX_CASES) if "sample" in keys else None
-    importer = importer or Importer()
-    members = [*_members(keys, seed, folders, importer)]
+    importer, pace = importer or Importer(), pace or Pace()
+    members = [*_members(keys, seed, folders, importer, pace)]
     if not keys.keys() & {"dims", "fuzz", "union"}:
         raise UserError(f"dims is missing: list shapes such as {EXAMPLE}, shape sets or files under it")
-    resolver = _Resolver(named_files(folders, "shapes"), importer)
+    resolver = _Resolver(named_files(folders, "shapes"), importer, pace)
     shapes = resolver.shapes(keys["dims"], axes, ()) if "dims" in keys else ()
     entries = _crossed(shapes, axes, exclusions)
     if any(entry.proportion and entry.proportion.own != entry.proportion.largest for entry in entries):
@@ -74,11 +80,12 @@ def parse_matrix(
             own_seed = integer("seed", fuzz.get("seed", seed), 0, MAX_SEED)
             operation = operation_named(fuzz["op"]) if "op" in fuzz else operation_for(axes)
             parts.append(Fuzz(operation, count, own_seed, axes, exclusions))
-    return Matrix(tuple(parts), sample, seed, tuple(resolver.notes), importer, tuple(axes), tuple(members))
+    notes = tuple(resolver.notes)
+    return Matrix(tuple(parts), sample, seed, notes, importer, pace, tuple(axes), tuple(members))
 
 
 def _members(
-    keys: Mapping[str, Any], seed: int, folders: Sequence[Path], importer: Importer
+    keys: Mapping[str, Any], seed: int, folders: Sequence[Path], importer: Importer, pace: Pace
 ) -> Iterator[Matrix]:
     """Each with the union's axes, exclusions and `fuzz` laid over its own. Composing has read them in."""
     for name, member in keys.get("union", {}).items():
@@ -88,7 +95,7 @@ def _members(
             own["exclude"] = as_list(own.get("exclude", [])) + as_list(keys.get("exclude", []))
             if isinstance(own.get("fuzz"), dict) and isinstance(keys.get("fuzz"), dict):
                 own["fuzz"] = own["fuzz"] | keys["fuzz"]
-            yield parse_matrix(own, seed, folders, importer)
+            yield parse_matrix(own, seed, folders, importer, pace)
 
 
 def anchored(dims: Any, folder: Path) -> Any:
@@ -122,6 +129,7 @@ def _crossed(shapes: Sequence[DimsEntry], axes: Axes, exclusions: tuple[Exclusio
 class _Resolver:
     sets: Mapping[str, Path]
     importer: Importer
+    pace: Pace
     notes: list[str] = field(default_factory=list)
     _named: dict[str, list[DimsEntry]] = field(default_factory=dict)
 
@@ -131,7 +139,7 @@ class _Resolver:
             raise UserError(f"dims is empty: list shapes such as {EXAMPLE}, shape sets or files under it")
         _require_few(len(entries))
         shapes: list[DimsEntry] = []
-        for number, entry in enumerate(entries, 1):
+        for number, entry in enumerate(self.pace.watch(entries, "dims entries read", len(entries)), 1):
             with within(f"dims entry {number}"):
                 shapes.extend(self._entry(entry, axes, inside))
             _require_few(len(shapes))
@@ -162,9 +170,9 @@ class _Resolver:
             raise UserError(
                 f"no file is named {reprlib.repr(name)}, and {unknown('shape set', name, self.sets)}"
             )
-        cases = CaseSet(self.importer.read([source]))
+        cases = CaseSet(self.pace.watch(self.importer.read([source]), "records read"))
         _require_few(len(cases))
-        return [parse_dims_entry(line) for line in cases.lines()]
+        return [parse_dims_entry(line) for line in self.pace.watch(cases.lines(), "shapes read", len(cases))]
 
 
 def _require_few(entries: int) -> None:

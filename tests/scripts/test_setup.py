@@ -29,13 +29,13 @@ class Checkout:
         self._log = folder / "installs"
         self._env = {"PATH": os.environ["PATH"], "SWEEP_PYTHON": str(python), "INSTALLS": str(self._log)}
 
-    def start(self, script, *arguments, **env):
+    def start(self, script, *arguments, log=subprocess.PIPE, **env):
         return subprocess.Popen(
             [self.root / "scripts" / script, *arguments],
             cwd=self.elsewhere,
             env=self._env | {"SWEEP_CUDA": "none"} | env,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=log,
             text=True,
         )
 
@@ -52,6 +52,12 @@ class Checkout:
 @pytest.fixture
 def checkout(tmp_path):
     return Checkout(tmp_path)
+
+
+@pytest.mark.parametrize(("cuda", "code"), [("none", 3), ("11", 2)])
+def test_a_log_on_a_full_disk_changes_no_exit_code(checkout, cuda, code):
+    with Path("/dev/full").open("w") as full, checkout.start("sweep", log=full, SWEEP_CUDA=cuda) as process:
+        assert process.wait() == code
 
 
 def test_a_sweep_gets_the_callers_folder_and_words_and_only_its_own_output(checkout):

@@ -15,7 +15,7 @@ from sweep.analysis.compare.stored import RowsLost
 from sweep.cli.flags.comparison import add_comparison_flags, comparison_for, comparison_words
 from sweep.cli.flags.narrowing import add_narrowing_flags, narrowing_of, narrowing_words
 from sweep.cli.flags.store import add_format_flag, add_store_flags, open_store, shorten_warnings
-from sweep.cli.printing import note, say
+from sweep.cli.printing import log, note
 from sweep.errors import Exit, UserError
 from sweep.report.commands import sweep_command, verb_command
 from sweep.report.tables import write_table
@@ -54,10 +54,10 @@ def run(args: argparse.Namespace) -> Exit:
         if isinstance(sys.stdout, io.TextIOWrapper):  # A user's comment may be in any script.
             sys.stdout.reconfigure(errors="backslashreplace")
         for line in comparison_text.lines(comparison, args.results, everything=args.all):
-            print(line)
+            log(line)
         if comparison.narrowing:
             for line in ("", "Next:", *(f"  {command}" for command in _next(comparison, args))):
-                say(line)
+                log(line)
     else:
         print(
             *overview.choice(comparison),

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 
 from sweep.cases.case import id_of
 from sweep.cli.config.reading import read_request
+from sweep.cli.printing import note
 from sweep.errors import Exit
 from sweep.matrix.case_set import CaseSet
 from sweep.matrix.matrix_text import matrix_text
+from sweep.matrix.pace import Pace
 from sweep.ops.one_line import spec_of_line
 from sweep.rows.row import case_columns
 from sweep.wording import count
@@ -46,10 +48,10 @@ def main(argv: list[str]) -> Exit:
     if request.show is not None:
         print(request.show)
         return Exit.OK
-    expansion = request.expand()
+    expansion = request.expand(Pace(note))
     sys.stdout.writelines(f"{line}\n" for line in _lines(expansion.cases, arguments.format))
     sys.stdout.flush()
-    for note in expansion.notes:
-        print(f"note: {note}", file=sys.stderr)
+    for text in expansion.notes:
+        print(f"note: {text}", file=sys.stderr)
     print(count(len(expansion.cases), "case"), file=sys.stderr)
     return Exit.OK

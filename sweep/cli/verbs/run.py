@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from types import FrameType
 
 from sweep.cli.config.reading import read_request
-from sweep.cli.printing import note
+from sweep.cli.printing import log, note
 from sweep.errors import Exit
 from sweep.jobs.run import Sweep
+from sweep.matrix.pace import OutOfTime
 from sweep.report.terminal.progress import Progress
 
 
@@ -31,11 +32,21 @@ def main(argv: list[str]) -> Exit:
         if request.show is not None:
             print(request.show)
             return Exit.OK
-        sweep = Sweep(request, note)
+        try:
+            sweep = Sweep(request, note)
+        except OutOfTime as state:
+            resume = request.settings.resume
+            advice = (
+                f"The run is as it was. resume={resume} alone finishes it, and makes no cases"
+                if resume
+                else "No run was started. Allow more time, or keep fewer cases with matrix.sample=N"
+            )
+            note(f"time_limit ran out while the cases were made, with {state}. {advice}.")
+            return Exit.UNFINISHED
     # From here on a signal only asks the scheduler to stop, so that it never cuts a write in two.
     caught: list[int] = []
     with _on_signals(lambda number, _: caught.append(number)):
         with Progress(sys.stderr) as progress:
             sweep.run(progress, lambda: bool(caught))
-        print(sweep.summary(), flush=True)
+        log(sweep.summary())
     return sweep.exit_code()
