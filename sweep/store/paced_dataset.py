@@ -19,20 +19,13 @@ CELLS_AT_ONCE = 2_000_000
 """Row groups are read together, and so in parallel, until their rows times the columns come to this."""
 
 
-@dataclass(frozen=True)
-class ScanFailure:
-    error: BaseException
-    files: list[RowFile]
-    """Those that were being read."""
-
-
 class PacedDataset(ds.FileSystemDataset):  # type: ignore[misc]
     def __init__(self, volume: Volume, fragments: Mapping[RowFile, ds.Fragment]) -> None:
         super().__init__(list(fragments.values()), SCHEMA, scan.file_format(volume), volume.filesystem)
         self._volume = volume
         self._files = {fragment.path: file for file, fragment in fragments.items()}
-        self.failure: ScanFailure | None = None
-        """DuckDB passes on only the text of an exception."""
+        self.suspects: list[RowFile] = []
+        """The files that were being read when a scan failed."""
 
     def scanner(self, columns: list[str] | None = None, filter: ds.Expression | None = None) -> Any:
         """DuckDB calls this for each scan of the table, and then `to_reader`."""
@@ -58,8 +51,8 @@ class PacedDataset(ds.FileSystemDataset):  # type: ignore[misc]
                         yield from read()
                         files, groups, cells = [file], [], 0
             yield from read()
-        except (Exception, KeyboardInterrupt) as error:
-            self.failure = ScanFailure(error, files)
+        except Exception:
+            self.suspects += files
             raise
 
 

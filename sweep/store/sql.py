@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 import duckdb
@@ -68,11 +69,8 @@ def _query_files(store: Store, files: list[RowFile], runs: pa.Table, sql: str) -
         try:
             return _execute(sql, rows, runs), damage
         except _QueryFailed as failure:
-            if rows.failure and isinstance(rows.failure.error, KeyboardInterrupt):
-                raise KeyboardInterrupt from failure
             # Bad pages show only once they are read.
-            suspects = rows.failure.files if rows.failure else []
-            found = [bad for file in suspects if (bad := verify(volume, file))]
+            found = [bad for file in dict.fromkeys(rows.suspects) if (bad := verify(volume, file))]
             if not found and is_server_failure(failure):
                 raise OSError(str(failure)) from failure
             if not found:
@@ -87,39 +85,43 @@ class _QueryFailed(Exception):
 
 
 def _execute(sql: str, rows: PacedDataset, runs: pa.Table) -> Spool:
-    with _connection() as connection:
-        results = connection.from_arrow(rows).select(f"* REPLACE ({DERIVED_SQL})")
-        connection.register("results", results)
+    """On another thread, because DuckDB may not look for Ctrl-C until a scan has ended."""
+    with _connection() as connection, ThreadPoolExecutor(1) as thread:
+        connection.register("results", connection.from_arrow(rows).select(f"* REPLACE ({DERIVED_SQL})"))
         connection.register("runs", runs)
+        work = thread.submit(_spool_result, connection, sql)
         try:
-            if not connection.extract_statements(sql):
-                raise UserError("the query is empty; try: SELECT status, count(*) FROM results GROUP BY ALL")
-            result = connection.sql(sql)
-            if result is None:
-                raise UserError("the query gives no rows: end it with a SELECT. The store cannot be changed")
-            with result.to_arrow_reader(BATCH_ROWS) as batches:
-                spool = Spool(batches.schema)
-                for batch in batches:
-                    spool.append(batch)
-            return spool
-        except duckdb.PermissionException as error:
-            raise UserError(
-                f"a query sees the tables `results` and `runs` and no files ({error}); "
-                "to save its result, use --format csv and redirect the output"
-            ) from error
-        except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException) as error:
-            raise UserError(f"the query failed: {error}") from error
-        except (duckdb.Error, pa.ArrowException, OSError, MemoryError) as error:
-            # Once rows flow, DuckDB's errors arrive as an OSError with their text.
-            if isinstance(error, MemoryError) or str(error).startswith("Out of Memory Error"):
-                advice = "select fewer rows or columns"
-                raise CannotRun(f"the query ran out of memory; {advice} ({error})") from error
-            raise _QueryFailed(error) from error
-        except RuntimeError as error:
-            cause = error.__cause__ or error.__context__
-            if isinstance(cause, KeyboardInterrupt) or "interrupted" in str(error):
-                raise KeyboardInterrupt from error
-            raise
+            return work.result()
+        finally:
+            while not work.done():
+                connection.interrupt()
+                wait([work], 0.1)
+
+
+def _spool_result(connection: duckdb.DuckDBPyConnection, sql: str) -> Spool:
+    try:
+        if not connection.extract_statements(sql):
+            raise UserError("the query is empty; try: SELECT status, count(*) FROM results GROUP BY ALL")
+        result = connection.sql(sql)
+        if result is None:
+            raise UserError("the query gives no rows: end it with a SELECT. The store cannot be changed")
+        with result.to_arrow_reader(BATCH_ROWS) as batches:
+            spool = Spool(batches.schema)
+            for batch in batches:
+                spool.append(batch)
+        return spool
+    except duckdb.PermissionException as error:
+        raise UserError(
+            f"a query sees the tables `results` and `runs` and no files ({error}); "
+            "to save its result, use --format csv and redirect the output"
+        ) from error
+    except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException) as error:
+        raise UserError(f"the query failed: {error}") from error
+    except (duckdb.Error, pa.ArrowException, OSError, MemoryError) as error:
+        # Once rows flow, DuckDB's errors arrive as an OSError with their text.
+        if isinstance(error, MemoryError) or str(error).startswith("Out of Memory Error"):
+            raise CannotRun(f"the query ran out of memory; select fewer rows or columns ({error})") from error
+        raise _QueryFailed(error) from error
 
 
 @contextmanager

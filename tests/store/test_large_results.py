@@ -1,4 +1,6 @@
+import signal
 import tempfile
+import threading
 
 import pyarrow as pa
 import pytest
@@ -37,14 +39,18 @@ def test_duckdb_reads_a_few_row_groups_at_a_time_and_anew_for_each_scan(disk, in
     assert (max(sizes), sum(sizes)) == (1, 6)
 
 
-def test_ctrl_c_during_a_scan_is_no_mistake_in_the_query(disk, monkeypatch):
-    def interrupted(*_):
-        raise KeyboardInterrupt
+def test_ctrl_c_ends_a_query_that_would_take_days(disk, monkeypatch):
+    def interrupting(volume, groups):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        monkeypatch.undo()
+        return scan.dataset_of(volume, groups)
 
     open_run(disk, 1).close(finished=True)
-    monkeypatch.setattr(scan, "dataset_of", interrupted)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    monkeypatch.setattr(scan, "dataset_of", interrupting)
     with pytest.raises(KeyboardInterrupt):
-        sql.query(disk, "FROM results")
+        sql.query(disk, "SELECT sum(hash(i, plan)) FROM results, range(1e15::bigint) AS numbers(i)")
+    signal.signal(signal.SIGINT, before)
 
 
 def test_no_room_for_a_large_result_is_told_with_its_fix(in_small_steps, monkeypatch, tmp_path):
