@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TextIO
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from sweep.store.spool import Spool
 from sweep.wording import CONTROLS, printable
 
 BATCH_ROWS = 8192
+_MOST_THREADS = 4
 _WIDEST_PADDING = 100
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@]")
 _MAY_BE_UNSAFE = rf"^[ =+\-@]|{NOT_PLAIN_ASCII}"
@@ -44,13 +46,14 @@ def _json_lines(schema: pa.Schema, batches: Batches) -> Iterator[pa.Array]:
 
 def _csv_lines(schema: pa.Schema, batches: Batches) -> Iterator[pa.Array]:
     def lines(columns: list[pa.Array]) -> pa.Array:
-        texts = joined(*map(_csv_cells, columns), separator=",")
+        texts = joined(*threads.map(_csv_cells, columns), separator=",")
         # A reader would skip an empty line.
         return rewritten(texts, "^$", lambda _: '""') if len(columns) == 1 else texts
 
-    yield lines(_header(schema))
-    for batch in batches:
-        yield lines(batch.columns)
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as threads:  # Arrow releases the GIL.
+        yield lines(_header(schema))
+        for batch in batches:
+            yield lines(batch.columns)
 
 
 def _csv_cells(column: pa.Array) -> pa.Array:

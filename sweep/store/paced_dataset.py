@@ -12,11 +12,12 @@ import pyarrow.dataset as ds
 
 from sweep.store import scan
 from sweep.store.listing import RowFile
+from sweep.store.parquet import BATCH_ROWS
 from sweep.store.schema import SCHEMA
 from sweep.store.volume import Volume
 
 CELLS_AT_ONCE = 2_000_000
-"""Row groups are read together, and so in parallel, until their rows times the columns come to this."""
+"""Row groups are read together, for fewer round trips, until their rows times columns come to this."""
 
 
 class PacedDataset(ds.FileSystemDataset):  # type: ignore[misc]
@@ -39,7 +40,10 @@ class PacedDataset(ds.FileSystemDataset):  # type: ignore[misc]
 
         def read() -> list[pa.RecordBatch]:
             dataset = scan.dataset_of(self._volume, groups)
-            return list(dataset.to_table(columns=columns, filter=filter).to_batches())
+            # Each of Arrow's threads would keep the memory that it has freed.
+            return list(
+                dataset.to_table(columns=columns, filter=filter, use_threads=False).to_batches(BATCH_ROWS)
+            )
 
         try:
             for fragment in self.get_fragments(filter):

@@ -21,6 +21,8 @@ from sweep.store.spool import Spool
 from sweep.store.store import Store
 
 BATCH_ROWS = 16_384
+MOST_THREADS = 4
+"""Each of DuckDB's threads holds rows of its own: with 16, an export took 1.5 GB."""
 
 
 def query(store: Store, sql: str) -> pa.Table:
@@ -130,10 +132,11 @@ def _connection() -> Iterator[duckdb.DuckDBPyConnection]:
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
     }
+    threads = min(pa.cpu_count(), MOST_THREADS)
     # Left alone, a large sort would spill into `.tmp` in the working folder.
     with (
         tempfile.TemporaryDirectory() as spill,
-        duckdb.connect(config=offline | {"temp_directory": spill}) as db,
+        duckdb.connect(config=offline | {"temp_directory": spill, "threads": threads}) as db,
     ):
         db.execute(
             "SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET python_enable_replacements = false;"

@@ -3,6 +3,8 @@
 import argparse
 import sys
 
+import pyarrow as pa
+
 from sweep.analysis.history.points import history_stored
 from sweep.analysis.history.schemas import POINT_SCHEMA
 from sweep.analysis.history.timeline import only_steps
@@ -18,6 +20,9 @@ from sweep.report.terminal import history_text
 from sweep.store.manifest import RunInfo
 from sweep.store.run_copies import without_copies
 from sweep.store.store import Store
+
+MOST_THREADS = 4
+"""Each of Arrow's threads keeps the memory that it has freed: with 64, a history took twice as much."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +44,7 @@ def run(args: argparse.Namespace) -> Exit:
     if args.last < 1:
         raise UserError("--last must be 1 or more")
 
+    pa.set_cpu_count(min(pa.cpu_count(), MOST_THREADS))
     where = selected(args.cases, args.where)
     with open_store(args) as store:
         runs = _runs(store, args)
