@@ -9,7 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from rich.cells import cell_len
 
-from sweep.report.cell_texts import NOT_PLAIN_ASCII, TEXT, Style, cell_texts, joined, json_objects, rewritten
+from sweep.report.cell_texts import (
+    NOT_PLAIN_ASCII,
+    TEXT,
+    Style,
+    cell_texts,
+    enclosed,
+    joined,
+    json_objects,
+    rewritten,
+)
 from sweep.store.spool import Spool
 from sweep.wording import CONTROLS, printable
 
@@ -58,15 +67,17 @@ def _csv_lines(schema: pa.Schema, batches: Batches) -> Iterator[pa.Array]:
 
 def _csv_cells(column: pa.Array) -> pa.Array:
     texts = cell_texts(column, Style())
+    if column.null_count == len(column):
+        return texts
     if pa.types.is_floating(column.type):
         return pc.replace_substring(texts, "-Infinity", "'-Infinity")
     if _is_number(column.type) or pa.types.is_boolean(column.type):
         return texts
     if column.type in _LISTS_OF_NUMBERS and not _has_non_finite(column):
-        return pc.if_else(pc.match_substring(texts, ","), joined('"', texts, '"'), texts)
+        return pc.if_else(pc.match_substring(texts, ","), enclosed('"', texts, '"'), texts)
     coded = texts.dictionary_encode()  # Most columns have few values, and searching is slow.
     texts = rewritten(coded.dictionary, _MAY_BE_UNSAFE, _defused)
-    quoted = joined('"', pc.replace_substring(texts, '"', '""'), '"')
+    quoted = enclosed('"', pc.replace_substring(texts, '"', '""'), '"')
     return pc.if_else(pc.match_substring_regex(texts, '[,"\n]'), quoted, texts).take(coded.indices)
 
 
