@@ -4,6 +4,7 @@ The summaries are here as well as among the reports, since a CI job begins each 
 """
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from sweep.errors import UserError
@@ -14,10 +15,10 @@ NIGHTS = "_nights"
 _ENDING = ".json"
 
 
-def lock_night(volume: Volume, night: str) -> Lock:
+def lock_night(volume: Volume, night: str, on_wait: Callable[[str], None] | None = None) -> Lock:
     with volume.trying_to(f"lock the night {night}"):
         try:
-            return lock_run(volume, _lock_name(night))
+            return lock_run(volume, _lock_name(night), on_wait)
         except UserError as error:
             holder = str(error).partition(": ")[2]
             raise UserError(f"the job of the night {night} is already running: {holder}") from None

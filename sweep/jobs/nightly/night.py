@@ -48,7 +48,7 @@ class Night:
         check_night(self.name, list(requests))
 
     def run(self) -> Exit:
-        lock = lock_night(self._store.volume, self.name)
+        lock = lock_night(self._store.volume, self.name, self._outlets.log.warn)
         try:
             log, folder = self._outlets.log, self._outlets.reports.make_night(self.name)
             summary = self._beginning()
