@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 from sweep.cases.values import integers
 from sweep.errors import UserError
 from sweep.ops.one_line import parse_case
-from sweep.ops.registry import all_keys, operation_named, respelled
+from sweep.ops.registry import all_keys, operation_named, read_field, respelled
 from sweep.store.derived import field
 from sweep.store.schema import SCHEMA
 
 _DIMS = pa.list_(pa.int64())
 _COLUMNS = [each.name for each in SCHEMA if each.type in (pa.string(), pa.int64(), pa.bool_(), _DIMS)]
+_FACTORS = ("alpha", "beta")
 _ANY_TEXT = {"model": r"[^/\n]*", "name": r"[^\n]*"}
 """What `*` stands for in each key that matches a case's names."""
 
@@ -56,6 +57,8 @@ def parse_condition(text: str) -> Condition:
         pattern = rf"(?:{'|'.join(each)})(?:/[^\n]*)?"
         names = pc.binary_join(pc.field("names"), "\n")
         return Condition(key, pc.match_substring_regex(names, f"(?m)^{pattern}$"), pattern)
+    if key in _FACTORS:
+        return Condition(key, field(key).isin([read_field(key, word) for word in words]))
     key = f"{key}_dims" if f"{key}_dims" in _COLUMNS else key
     if key not in _COLUMNS:
         close = difflib.get_close_matches(key, [*_ANY_TEXT, *_COLUMNS]) or ["model", "function", "dtype"]

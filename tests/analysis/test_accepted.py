@@ -26,7 +26,13 @@ def under(tmp_path):
 
 @pytest.mark.parametrize(
     "line",
-    [f"case_id={CASE[:6]}", "plan=eng7", "plan=eng7_k2=1", "engine=7 function=FWD cudnn=9.19 gpu=h100"],
+    [
+        f"case_id={CASE[:6]}",
+        "plan=eng7",
+        "plan=eng7_k2=1",
+        "engine=7 function=FWD cudnn=9.19 gpu=h100",
+        "out_dtype=half fusion=none",
+    ],
 )
 def test_a_line_accepts_the_findings_that_fit_it(under, line):
     comparison = under(f"# Known faults\n\n{line}  # reported\n")
@@ -34,7 +40,17 @@ def test_a_line_accepts_the_findings_that_fit_it(under, line):
     assert comparison.having("accepted")["reason"][0].as_py().startswith("broke, accepted in ")
 
 
-@pytest.mark.parametrize("line", ["", "plan=eng7_k2=11", "engine=7 cudnn=9.1", "engine=7 verdict=slower"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "",
+        "plan=eng7_k2=11",
+        "engine=7 cudnn=9.1",
+        "engine=7 verdict=slower",
+        "out_dtype=int32",
+        "fusion=BiasReLU",
+    ],
+)
 def test_a_line_must_fit_in_every_key(under, line):
     assert under(line).counts() == {"broke": 1, "slower": 1, "same": 1}
 

@@ -119,6 +119,15 @@ def test_a_saving_counts_only_layers_that_passed_in_both_forms():
     assert (mixed.faster, mixed.slower_us, mixed.faster_us) == (EACH_FASTEST, 900, 800)
 
 
+def test_a_type_of_the_result_is_part_of_a_layers_form():
+    def rows(more):
+        line = f"fwd input=1x8x9x9 filter=8x8x3x3 out_dtype=fp16 {more} dtype="
+        return [made_row(line + dtype, time_us=time) for dtype, time in (("fp16", 100), ("int8", 60))]
+
+    (saving,), (lead,) = alone(rows("name=m/a calls=1")).savings, leads_of(made_table(rows("")))
+    assert (saving.slower, saving.faster) == (lead.slower, lead.faster) == ("fp16", "int8 to fp16")
+
+
 def test_a_plan_that_is_not_the_default_saves_nothing():
     rows = variant_rows(NEW, {FIRST: 100, LAST: 50})
     rows.append(rows[0] | {"plan": "eng9", "is_default": False, "exposure": "autotune", "time_us": 1.0})

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sweep.backends.host_memory import bits_at, to_bits
+from sweep.backends.host_memory import bits_at, store_values, to_bits, to_values
 from sweep.backends.protocol import PlainExecutable
 from sweep.measure.checks.check_data import workspace_for
 from sweep.measure.checks.judging import judged
 from sweep.measure.context import DeviceContext
+from sweep.measure.devices.host import HostDevice
 from sweep.measure.devices.memory import Memory
 from sweep.measure.options import Options
 from sweep.ops.conv.cpu.problem import IM2COL, CpuProblem, read, write
@@ -72,6 +73,15 @@ def drops_one_tap(case, at):
     weights[3, 5, 1, 1] = kept
 
 
+def with_scale(changed):
+    def engine(case, at):
+        kept = read(case, at, "scale")
+        store_values(at["scale"], case.tensors["scale"], changed(kept))
+        right(case, at)
+
+    return engine
+
+
 def sums_in_16_bits(case, at):
     write(case, at, computed(case, at).astype(np.int64).astype(np.int16))
 
@@ -114,6 +124,14 @@ def judge(device, line, engine):
         ("dtype=int8 fusion=scale", scales_the_columns, "integer data"),
         ("dtype=fp8_e4m3 fusion=scale", scales_the_columns, "integer data"),
         ("dtype=bf16 fusion=scale", scales_the_columns, "integer data"),
+        ("dtype=int8 fusion=scale_bias_relu", with_scale(abs), "full-range data"),
+        ("dtype=fp16 fusion=scale", with_scale(abs), "real-valued data"),
+        (
+            "dtype=int8 fusion=scale",
+            with_scale(lambda v: to_values(to_bits(v, "bf16"), "bf16")),
+            "full-range data",
+        ),
+        ("dtype=int8 alpha=0.0005 fusion=bias_relu", wraps_round, "dense integer data"),
         ("dtype=int8 beta=0.5", ignoring(beta=0.0), "integer data"),
         ("dtype=bf16 beta=0.001 alpha=30", ignoring(beta=0.0), "integer data"),
         ("dtype=fp32 beta=1 fusion=bias_tanh", ignoring(beta=0.0), "integer data"),
@@ -146,3 +164,20 @@ def test_a_beta_that_is_ignored_only_in_later_launches_is_seen():
 
     [outcome] = measured(f"{SHAPE} beta=1", Engine(run), num_test=2)
     assert outcome.is_finding
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "input=1x256x9x9 filter=16x256x5x5 pad=2 dtype=fp32 alpha=0.3",
+        "input=1x256x9x9 filter=16x256x5x5 pad=2 dtype=fp16 beta=0.3",
+        "input=1x512x7x7 filter=32x512x3x3 pad=1 dtype=bf16 alpha=0.3",
+        "input=1x512x7x7 filter=32x512x3x3 pad=1 dtype=fp8_e4m3 out_dtype=bf16 beta=0.3",
+    ],
+)
+def test_the_fractions_of_an_alpha_or_a_beta_do_not_excuse_missing_terms(line):
+    def lacks_a_few_taps(case, at):
+        bits_at(at["w"], case.tensors["w"])[:, -4:, 1, 1] = 0
+        right(case, at)
+
+    assert judge(HostDevice(), f"fwd {line}", lacks_a_few_taps).status == "wrong"

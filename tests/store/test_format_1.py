@@ -46,6 +46,13 @@ def test_a_run_of_format_1_still_resumes(tmp_path):
         assert writer.stored() == {GPU: {parse_case(line).id for line in writer.case_lines()}}
 
 
+def test_a_convolution_of_format_1_has_its_own_type_as_its_results_and_no_weights():
+    store = Store(str(Path(__file__).parent / "format_1_h100"))
+    half = len(store.read(filter=selected([], ["dtype=fp16"])))
+    assert len(store.read(filter=selected([], ["out_dtype=half", "alpha=1", "beta=0,0.5"]))) == half > 0
+    assert len(query(store, "FROM results WHERE out_dtype = 'fp16' AND alpha = 1 AND beta = 0")) == half
+
+
 def test_the_exposure_that_format_1_lacks_is_worked_out_for_every_reader():
     store, columns = Store(str(Path(__file__).parent / "format_1_h100")), ["plan", "exposure"]
     expected = {"eng20_k2=6_k3=0": "default", "eng78": "autotune", "eng70": "autotune"}

@@ -33,6 +33,8 @@ KEYS = (
     "op",
     "function",
     "dtype",
+    "out_dtype",
+    "fusion",
     "layout",
     "api",
     "gpu",
@@ -46,7 +48,12 @@ EXAMPLE = "case_id=3f9a1c plan=eng72   or   engine=69 function=wgrad cudnn=9.19"
 
 _COLUMN = {"plan": "new_plan", "gpu": "gpu_name", "cudnn": "new_label", "status": "new_status"}
 _OF_NAMES = ("model", "name")
-_COLUMN |= {"op": "function", **dict.fromkeys(_OF_NAMES, "names")}
+_COLUMN |= {
+    "op": "function",
+    "out_dtype": "case_spec",
+    "fusion": "case_spec",
+    **dict.fromkeys(_OF_NAMES, "names"),
+}
 MATCHED_COLUMNS = tuple(dict.fromkeys(_COLUMN.get(key, key) for key in KEYS))
 _FROM_JSON = ("case_id", "plan", "api", "gpu", "verdict")
 SHORTEST_ID = 4
@@ -98,6 +105,9 @@ def _fits(key: str, wanted: str, found: str) -> bool:
             return found.startswith(wanted)
         case "op":
             return found in operation_named(wanted).functions
+        case "out_dtype" | "fusion":
+            own = dict(word.partition("=")[::2] for word in found.split())
+            return wanted == own.get(key, own["dtype"] if key == "out_dtype" else "none")
         case "gpu":
             return wanted in found
         case "cudnn":

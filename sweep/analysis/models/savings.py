@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweep.analysis.arrays import among, distinct, flags
+from sweep.analysis.arrays import among, distinct, flags, replaced
 from sweep.analysis.models.case_results import CaseResult, Place, Results
 from sweep.analysis.models.named_cases import are_named
 from sweep.analysis.models.variants import Layer, Variant
@@ -68,10 +68,14 @@ def leads_of(rows: pa.Table) -> Iterator[Lead]:
     passed = among(rows["status"], [Status.PASSED]) & among(rows["exposure"], [Exposure.DEFAULT])
     wanted = passed & flags(pc.greater(rows["time_us"], 0)) & ~flags(are_named(rows))
     rows = rows.select([*_PLACE, "case_spec", "layout", "dtype", "time_us"]).filter(wanted)
+    result = pc.struct_field(pc.extract_regex(rows["case_spec"], r" out_dtype=(?P<type>\S+)"), "type")
+    rows = replaced(
+        rows, "dtype", pc.coalesce(pc.binary_join_element_wise(rows["dtype"], result, " to "), rows["dtype"])
+    )
     for axis in ("layout", "dtype"):
         if len(values := distinct(rows[axis])) < 2:
             continue
-        rest = pc.replace_substring_regex(rows["case_spec"], rf" {axis}=\S+", "")
+        rest = pc.replace_substring_regex(rows["case_spec"], rf" (out_)?{axis}=\S+", "")
         times = rows.append_column("rest", rest).group_by([*_PLACE, "rest", axis])
         times = times.aggregate([("time_us", "mean")])
         each = {value: times.filter(pc.field(axis) == value).drop_columns(axis) for value in values}

@@ -13,7 +13,8 @@ from sweep.analysis.models.named_cases import shares
 from sweep.cases.names import model_of
 from sweep.ops.registry import by_function
 
-_VARIED = re.compile(r" (?:dtype|layout)=\S+")
+_VARIED = re.compile(r" (?:dtype|out_dtype|layout)=\S+")
+_RESULT_TYPE = re.compile(r" out_dtype=(\S+)")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ def variants_of(cases: pa.Table) -> dict[str, list[Variant]]:
     models = defaultdict[str, defaultdict[Layer, list[dict[str, Any]]]](lambda: defaultdict(list))
     for case in cases.to_pylist():
         shape = _VARIED.sub("", case["case_spec"])
+        case["dtype"] = " to ".join([case["dtype"], *_RESULT_TYPE.findall(case["case_spec"])])
         for name, calls in shares(case):
             models[model_of(name)][Layer(name, calls, shape)].append(case)
     return {model: list(_variants(model, models[model])) for model in sorted(models)}

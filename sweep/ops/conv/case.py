@@ -11,7 +11,14 @@ from sweep.cases.distribution import STANDARD_NORMAL, Distribution
 from sweep.cases.dtypes import DTYPES, WIDE_FLOATS, default_compute_type
 from sweep.cases.operation import Operation
 from sweep.cases.tensor import FULL_ALIGNMENT, RECENT, Dims, Tensor, dims_text
-from sweep.ops.conv.fusion import FusionNode, is_per_channel, operations_of, ordered, side_roles
+from sweep.ops.conv.fusion import (
+    PLAIN_FUSIONS,
+    FusionNode,
+    is_per_channel,
+    operations_of,
+    ordered,
+    side_roles,
+)
 from sweep.ops.conv.layouts import LANES, result_layout, strides_of, with_lanes
 from sweep.ops.conv.validation import validate
 
@@ -83,6 +90,12 @@ class Convolution(Case):
     @property
     def is_quantized(self) -> bool:
         return self.dtype not in WIDE_FLOATS or self.out_dtype not in WIDE_FLOATS
+
+    @property
+    def is_plain(self) -> bool:
+        """Such a case needs no data of a special size."""
+        is_weighted = self.alpha != 1 or self.beta != 0
+        return self.fusion in PLAIN_FUSIONS and not (self.is_quantized or is_weighted)
 
     @property
     def step_type(self) -> str:

@@ -1,5 +1,6 @@
 """A fused case as a small graph of operations."""
 
+import re
 import reprlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -21,6 +22,9 @@ LEAKY_SLOPE = 0.125
 PLAIN_FUSIONS = ("none", "bias", "relu", "add", "bias_relu", "bias_add", "add_relu", "bias_add_relu")
 _KINDS = {"scale": "mul", "bias": "add"}
 _SPELLINGS = {"swish": "silu", "residual": "add"}
+_NAME = "|".join(sorted([*STEPS, *_SPELLINGS], key=len, reverse=True))
+_WORD = re.compile(f"{_NAME}|(?:(?!{_NAME}).)+")
+"""A step, or what lies between two."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +41,11 @@ class FusionNode:
 
 
 def parse_fusion(value: object) -> str:
-    """Read `scale_bias_silu`, `Bias+ReLU` or `bias_leaky_relu`."""
-    text = "_".join(str(value).lower().replace("+", " ").replace("-", " ").replace("_", " ").split())
-    if text in PLAIN_FUSIONS:
+    """Read `scale_bias_silu`, `Bias+ReLU`, `BiasSiLU` or `bias_leaky_relu`."""
+    text = re.sub(r"[\s_+-]", "", str(value).lower())
+    if text == "none":
         return text
-    if joined := [name for name in PLAIN_FUSIONS if name.replace("_", "") == text.replace("_", "")]:
-        return joined[0]
-    steps = [_SPELLINGS.get(step, step) for step in text.replace("leaky_relu", "leakyrelu").split("_")]
+    steps = [_SPELLINGS.get(step, step) for step in _WORD.findall(text)] or [text]
     if len(steps) > MOST_STEPS:
         raise UserError(f"fusion {reprlib.repr(value)} has {len(steps)} steps, and the most is {MOST_STEPS}")
     for step in steps:

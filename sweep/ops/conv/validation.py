@@ -20,6 +20,7 @@ def validate(case: "Convolution") -> None:
     if case.fusion != "none" and case.function != "fwd":
         raise ImpossibleCase(f"fusion {case.fusion} follows a forward convolution, not {case.function}")
     _require_fitting_types(case)
+    _require_visible_results(case)
     if case.layout in LANES:
         _require_whole_vectors(case)
     else:
@@ -63,6 +64,14 @@ def _require_fitting_types(case: "Convolution") -> None:
         raise ImpossibleCase(
             f"fp64 goes with no other type: dtype is {dtype}, and out_dtype {case.out_dtype}"
         )
+
+
+def _require_visible_results(case: "Convolution") -> None:
+    if case.data.rms > 2.0**500 or not (case.is_plain or 2.0**-40 < case.data.rms < 2.0**40):
+        raise ImpossibleCase(f"data {case.data} is too far from 1 for this case's products to be checked")
+    is_rounded = case.dtype == "int8" and DTYPES[case.out_dtype].is_integer and "scale" not in case.fusion
+    if is_rounded and abs(case.alpha) * DTYPES["int8"].largest ** 2 * math.sqrt(case.reduction_length) < 1:
+        raise ImpossibleCase(f"alpha {case.alpha:g} rounds nearly every sum of this case to 0")
 
 
 def _require_whole_vectors(case: "Convolution") -> None:

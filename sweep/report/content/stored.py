@@ -16,6 +16,7 @@ from sweep.errors import CannotRun
 from sweep.report.content.listings import SIDE_COLUMNS
 from sweep.report.content.report import COLUMNS, Report
 from sweep.store.manifest import RunInfo
+from sweep.store.run_copies import without_copies
 from sweep.store.store import Store
 
 HISTORY_POINTS = 2_000_000
@@ -52,7 +53,7 @@ def report_on(
         gaps, criteria = comparison.gaps, comparison.criteria
     history = None
     if history_runs:
-        run_ids = _with_earlier(runs, own, history_runs)
+        run_ids = _with_earlier(store, runs, own, history_runs)
         cases, devices = (pc.field(name).isin(pc.unique(rows[name])) for name in ("case_id", "gpu_name"))
         effect = comparison.effect if comparison else EFFECT
         history = history_stored(store, run_ids, where=cases & devices, effect=effect)
@@ -88,10 +89,11 @@ def _rows(store: Store, sides: Sequence[Side], columns: Sequence[str]) -> pa.Tab
     return pa.concat_tables(side_rows(store, side, columns) for side in whole.values())
 
 
-def _with_earlier(runs: Sequence[RunInfo], own: Sequence[RunInfo], most: int) -> list[str]:
+def _with_earlier(store: Store, runs: Sequence[RunInfo], own: Sequence[RunInfo], most: int) -> list[str]:
     chosen, points = [run.run_id for run in own], 0
     earlier = [run for run in runs[: runs.index(own[-1])] if run.matrix == own[-1].matrix and run not in own]
-    for run in earlier[::-1][:most]:
+    originals = without_copies(store, [*own, *earlier])
+    for run in [each for each in earlier[::-1] if each in originals][:most]:
         points += run.cases_done * len(run.labels)
         if points <= HISTORY_POINTS:
             chosen.append(run.run_id)

@@ -54,6 +54,7 @@ def results_of(case, rules):
     ("more", "spec"),
     [
         ("dtype=s8 out_dtype=int8 compute_type=int32 alpha=1.0 beta=-0", "dtype=int8"),
+        ("fusion=BiasReLU6SiLU", "dtype=fp32 fusion=bias_relu6_silu"),
         ("dtype=float8_e4m3fn out_dtype=half", "dtype=fp8_e4m3 out_dtype=fp16"),
         ("dtype=int8 layout=NCHW32 fusion=Bias+ReLU", "dtype=int8 layout=channels_by_32 fusion=bias_relu"),
         (
@@ -73,6 +74,9 @@ def test_a_case_has_one_text_form(more, spec):
         ("fusion=bias_none", UserError, "unknown step 'none'"),
         (f"fusion={'relu_' * 8}relu", UserError, "9 steps, and the most is 8"),
         ("alpha=0", UserError, "alpha 0 is too close to 0"),
+        ("dtype=int8 alpha=1e-6", ImpossibleCase, "rounds nearly every sum"),
+        ("alpha=2 data=normal:0:1e-200", ImpossibleCase, "too far from 1"),
+        ("dtype=fp64 data=normal:0:1e200", ImpossibleCase, "too far from 1"),
         ("beta=nan", UserError, "beta takes a number"),
         ("dtype=int32", UserError, "unknown dtype"),
         ("dtype=fp16 out_dtype=int32", ImpossibleCase, "for dtype int8"),
@@ -164,8 +168,7 @@ def test_an_8_bit_result_saturates_in_part_on_data_that_uses_every_tap(dtype, mo
     results, inputs = results_of(case, dense), inputs_of(case, dense)
     assert inputs["x"].all() and inputs["w"].all()
     largest = {"int8": 127, "fp8_e4m3": 448, "fp8_e5m2": 57344}[dtype]
-    if (dtype, more, channels) != ("int8", "alpha=0.002", 4):  # No sum of int8 is large enough.
-        assert 0.02 < np.mean(results == largest) < 0.45
+    assert 0.02 < np.mean(results == largest) < 0.45
 
 
 @pytest.mark.parametrize("fusion", ["bias_relu6", "bias_sigmoid", "tanh", "scale_bias_gelu"])

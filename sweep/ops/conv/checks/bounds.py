@@ -124,18 +124,17 @@ def noise_allowances(data: PassData) -> list[Allowance]:
     """For a plan with no transform's note: what it is allowed on integer data, from so many fractions on.
 
     A sum with a term too few or too many is still whole. Only noise leaves fractions, and nearly everywhere;
-    but a 16-bit result rounds slight noise away except at its zeros. Where a fused step makes fractions of
-    its own, they prove nothing, and only slight noise is allowed.
+    but a 16-bit result rounds slight noise away except at its zeros. Where alpha, beta or a step makes
+    fractions, they prove nothing, and only slight noise is allowed.
     """
     case, allowed = data.case, []
     if case.is_quantized:
         return []
-    is_whole = case.fusion == "none" or data.stages[-1].unit >= 1
+    is_whole, noisy = data.stages[-1].unit >= 1, tolerance(data, (INEXACT,))
     if is_whole:
-        widespread = 1 + int(WIDESPREAD * case.tensors[case.result_role].size)
-        allowed.append(Allowance(widespread, tolerance(data, (INEXACT,)), INEXACT))
+        allowed.append(Allowance(1 + int(WIDESPREAD * case.tensors[case.result_role].size), noisy, INEXACT))
     if DTYPES[case.out_dtype].size == 2 or not is_whole:
-        slight = tolerance(data, ("fft",))
+        slight = tolerance(data, ("fft",)) if is_whole else noisy
         term = data.stages[0].unit * math.prod(stage.gain for stage in data.stages)
         capped = replace(slight, absolute=min(slight.absolute, QUARTER_OF_A_TERM * term))
         allowed.append(Allowance(1, capped, INEXACT))

@@ -4,15 +4,17 @@ import math
 from dataclasses import dataclass, replace
 from enum import Enum
 
+from sweep.cases.distribution import Distribution
 from sweep.cases.dtypes import DTYPES, WIDE_FLOATS, NumberType
 from sweep.measure.devices.sources import Source, real_source, sign_source, source_key, whole_source
 from sweep.ops.conv.case import Convolution
-from sweep.ops.conv.fusion import LEAKY_SLOPE, PLAIN_FUSIONS, FusionNode, is_per_channel
+from sweep.ops.conv.fusion import LEAKY_SLOPE, FusionNode, is_per_channel
 
 SIDE_INPUT_DENSITY = 0.9
 LARGEST_INTEGER_SPREAD, INT8_SPREAD = 64, 16
 MARGIN, REACH = 11, 9
 """In standard deviations: how far exact data keeps from a type's first gap, and how far it must."""
+ROUNDED_MARGIN, LARGE_TILE_SPREAD = 48, 2.0
 FP8_SUM_PRECISION = 13
 """Bits that Hopper's tensor cores keep of a sum of fp8 products."""
 CURVE_SIZE = 3.0
@@ -49,12 +51,6 @@ class Stage:
         return REACH * self.size <= math.ldexp(self.unit, precision)
 
 
-def is_plain(case: Convolution) -> bool:
-    """Such a case needs no data of a special size."""
-    is_scaled = case.alpha != 1 or case.beta != 0
-    return case.fusion in PLAIN_FUSIONS and not (case.is_quantized or is_scaled)
-
-
 def sum_precision(case: Convolution) -> int:
     """An integer sum becomes an fp32 before alpha multiplies it."""
     return FP8_SUM_PRECISION if case.dtype.startswith("fp8") else DTYPES[case.step_type].precision
@@ -70,7 +66,16 @@ def integer_density(case: Convolution, kind: Kind = Kind.SPARSE) -> float:
     ]
     if (result := DTYPES[case.out_dtype]).size == 1:
         spreads.append(INT8_SPREAD if result.is_integer else 2**result.precision / 2)
+    elif any(_unit_of(factor) != abs(factor) for factor in case.factors):
+        spreads.append(_spread_under_rounding(case))
     return min(0.9, min(LARGEST_INTEGER_SPREAD, exact_spread, *spreads) / length)
+
+
+def _spread_under_rounding(case: Convolution) -> float:
+    """Under such an alpha or beta, engines round partial sums. Smaller ones keep that below half a term."""
+    if case.filter[2:] == (5, 5) and max(case.stride + case.dilation) == 1:
+        return LARGE_TILE_SPREAD
+    return math.ldexp(1 / ROUNDED_MARGIN, min(DTYPES[case.out_dtype].precision, DTYPES["fp16"].precision))
 
 
 def _power_of_two(value: float) -> float:
@@ -83,11 +88,11 @@ def _unit_of(value: float) -> float:
 
 
 class PassData:
-    """The `sources` of one pass, and the `stages` that they lead to. Every factor is a power of two."""
+    """The `sources` of one pass, and the `stages` that they lead to. Most factors are powers of two."""
 
     def __init__(self, case: Convolution, seed: int, kind: Kind) -> None:
         self.case, self.kind, self._seed = case, kind, seed
-        self._is_real, self._is_plain = kind is Kind.REAL, is_plain(case)
+        self._is_real, self._is_plain = kind is Kind.REAL, case.is_plain
         self.sources: dict[str, Source] = {}
         steps = case.operations[1:]
         self.stages = [self._sum(steps)]
@@ -148,10 +153,13 @@ class PassData:
         if self._is_real and number.is_integer:
             factors, unit = [self._stretch(size, steps)] * 2, 1.0
         else:
-            gain = ((self._wanted_size(steps) or size) / size) / abs(case.alpha)
+            wanted = self._wanted_size(steps)
+            gain = (wanted / size if wanted else 1.0) / abs(case.alpha)
             factors = [self._factor_within(number, gain)]
             factors.insert(0, self._factor_within(number, gain / factors[0]))
             unit = 0.0 if self._is_real else math.prod(factors)
+            if number.is_integer and self.kind is Kind.DENSE and gain > 2 * unit:
+                factors, unit = [number.largest] * 2, 1.0  # No power of two is large enough to saturate.
         self._draw(first, density, factors[0])
         self._draw(second, density, factors[1])
         return Stage("conv", size * math.prod(factors), unit)
@@ -196,8 +204,11 @@ class PassData:
             role, wanted = step.inputs[1], (self._wanted_size(later) or CURVE_SIZE) / last.size
             number = DTYPES[self.case.tensors[role].dtype]
             factor = min(max(_power_of_two(wanted / 12), number.smallest_normal), 2.0**11)
-            self.sources[role] = replace(whole_source(self._key(role), 8, 15), factor=factor)
-            return Stage(step.kind, last.size * 15 * factor, last.unit * factor, 15 * factor)
+            source, unit = whole_source(self._key(role), 8, 15), last.unit * factor
+            if self._is_real:  # Either sign, and every bit of the type.
+                source, unit = real_source(self._key(role), Distribution("uniform", (-15.0, 15.0))), 0.0
+            self.sources[role] = replace(source, factor=factor)
+            return Stage(step.kind, last.size * 15 * factor, unit, 15 * factor)
         size = min(last.size, CAPS.get(step.kind, math.inf))
         if step.kind in SLOPES:
             return Stage(step.kind, size, 0.0, SLOPES[step.kind])
