@@ -31,7 +31,7 @@ def under(tmp_path):
         "plan=eng7",
         "plan=eng7_k2=1",
         "engine=7 function=FWD cudnn=9.19 gpu=h100",
-        "out_dtype=half fusion=none",
+        "engine=7 out_dtype=half fusion=none",
     ],
 )
 def test_a_line_accepts_the_findings_that_fit_it(under, line):

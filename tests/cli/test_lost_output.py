@@ -36,7 +36,11 @@ def call(*words, program=("-m", "sweep"), prefix=(), env=None, **streams):
 
 def command(body):
     """A program that runs `body` as a command."""
-    lines = "import sys", "from sweep.cli.main import main", "from sweep.cli.printing import log, note, say"
+    lines = (
+        "import sys",
+        "from sweep.cli.main import main",
+        "from sweep.cli.printing import log, note, relay, say",
+    )
     return "-c", "\n".join([*lines, "def command(argv):", f"    {body}", "main(command)"])
 
 
@@ -48,6 +52,7 @@ def test_a_lost_log_changes_no_exit_code(broken, kind):
     streams = {"stdout": broken(kind), "stderr": broken(kind)}
     rich = "import rich.console; rich.console.Console(stderr=True).print('a library')"
     assert call(program=command(f"note('a'); log('b' * 99_999); {rich}; return 0"), **streams).returncode == 0
+    assert call(program=command("relay(b'a', False); relay(b'b', True); return 0"), **streams).returncode == 0
     assert call("nonsense", **streams).returncode == 2
     assert call(program=command("1 / 0"), **streams).returncode == 4
 

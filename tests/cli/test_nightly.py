@@ -5,13 +5,11 @@
 import os
 import re
 import signal
-import sys
 from xml.etree import ElementTree
 
 import psutil
 import pytest
 
-from sweep.cli.job_log import JobLog
 from sweep.cli.nightly import main
 from sweep.errors import UserError
 from sweep.jobs.nightly.webhook import VARIABLE
@@ -113,17 +111,6 @@ def test_a_sweep_ends_with_the_python_program_that_started_it(scene):
         program.process.kill()
         until(lambda: have_ended(sweeps), 20)
     assert len(sweeps) == 1
-
-
-def test_a_terminal_that_has_closed_does_not_disturb_the_log(monkeypatch):
-    window, terminal = os.openpty()
-    with os.fdopen(terminal, "w") as stream:  # Closing it would raise if a line were left in its buffer.
-        monkeypatch.setattr(sys, "__stdout__", stream)
-        JobLog().say("seen\x1b")
-        assert os.read(window, 100).strip() == rb"seen\x1b"
-        os.close(window)
-        JobLog().say("lost")
-        JobLog().relay(b"lost", is_stderr=False)
 
 
 @pytest.mark.parametrize(
