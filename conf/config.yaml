@@ -33,4 +33,4 @@ workers: null         # how many devices
 gpu: null             # only GPUs whose name contains this
 gpu_wait_s: 120       # how long to wait for a cluster's first free GPU
 ray:
-  address: null       # a cluster to attach to, such as auto; else an embedded one
+  address: null       # a cluster to attach to, such as auto; else that of the Ray job, or an embedded one

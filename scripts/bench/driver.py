@@ -40,7 +40,7 @@ def instant_actor(wanted: int) -> type:
     class Instant:
         """Gives a row of each version for each case, with times and hashes that do not compress."""
 
-        def __init__(self, spec: Any) -> None:
+        def __init__(self, spec: Any, *_: object) -> None:
             self.origins = tuple(
                 Origin("cudnn", label, 0, None, GPU, "GPU-0", "node", None) for label in LABELS
             )

@@ -16,9 +16,9 @@ from contextlib import closing
 def once(actors: int) -> dict[str, float]:
     start = time.perf_counter()
     marks = {}
-    from sweep.cluster.embedded.node import RayNode
+    from sweep.cluster.embedded.node import start_head
 
-    with closing(RayNode()) as node:
+    with closing(start_head()) as node:
         os.environ.update(node.client_env)
         import ray
 

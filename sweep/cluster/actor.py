@@ -9,6 +9,7 @@ import threading
 import time
 import traceback
 from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal
@@ -59,7 +60,9 @@ class ActorUpdate:
 
 
 class GpuActor:
-    def __init__(self, run: RunSpec) -> None:
+    def __init__(self, run: RunSpec, assigned_gpus: Callable[[], Sequence[object]] = list) -> None:
+        if gpus := assigned_gpus():  # Ray does not set this on nodes that tell it not to.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, gpus))
         if home := os.environ.get("SWEEP_HOME"):
             os.environ["HOME"] = home  # An embedded Ray has a home of its own; caches belong in the user's.
         self._changed = threading.Condition()
@@ -73,7 +76,7 @@ class GpuActor:
         self._origins: tuple[Origin, ...] = ()
         self._trouble: Trouble | None = None
         self._busy_since: float | None = None
-        self._prebuild = run.prebuild
+        self._prebuild, self._is_retired = run.prebuild, False
         self._case_s, self._turn, self._is_news = QUEUE_S, 1, True
         threading.Thread(target=self._work, args=(run,), daemon=True).start()
 
@@ -91,6 +94,12 @@ class GpuActor:
             origins, trouble, faults, self._own_faults = self._origins, self._trouble, self._own_faults, {}
         packed = pa.RecordBatch.from_pylist(rows, SCHEMA).serialize().to_pybytes() if rows else b""
         return ActorUpdate(origins, done, packed, returned, faults, wanted, trouble)
+
+    def retire(self) -> None:
+        """End the workers. The actor stays, and with it Ray's reservation of the device."""
+        with self._changed:
+            self._is_retired = True
+            self._changed.notify_all()
 
     def _queue_length(self) -> int:
         return max(self._turn, self._prebuild, min(LONGEST_QUEUE, 1 + int(QUEUE_S / self._case_s)))
@@ -110,8 +119,9 @@ class GpuActor:
                     self._turn = TURN if group.is_exclusive and len(group.labels) > 1 else 1
                     self._origins, self._is_news = tuple(group.origins), True
                     self._changed.notify_all()
-                while True:
+                while not self._is_retired:
                     self._take_a_turn(runner)
+            return
         except DeviceUnusable as error:
             trouble = Trouble("device", str(error))
         except CannotRun as error:
@@ -126,7 +136,7 @@ class GpuActor:
 
     def _take_a_turn(self, runner: GpuRunner) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._queue, IDLE_S if self._begun else None)
+            self._changed.wait_for(lambda: self._queue or self._is_retired, IDLE_S if self._begun else None)
             lines = [self._queue.popleft() for _ in range(min(self._turn, len(self._queue)))]
             start = self._busy_since = time.monotonic()
         if not self._begun:

@@ -13,6 +13,7 @@ from ray.exceptions import ActorUnavailableError, ActorUnschedulableError, RayEr
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sweep.cluster.actor import ActorUpdate, GpuActor, Trouble
+from sweep.cluster.demand import Demand
 from sweep.cluster.head import Head, HeadLost
 from sweep.rows.outcome import Origin
 from sweep.workers.gpu_runner import RunSpec
@@ -43,6 +44,11 @@ class ActorHandle:
     def is_placed(self) -> bool:
         return self.has_answered or time.monotonic() < self.asked_at + PLACEMENT_S
 
+    def shares_a_gpu_with(self, other: "ActorHandle") -> bool:
+        if other is self or not (self.origins and other.origins):
+            return False
+        return bool(uuid := self.origins[0].gpu_uuid) and uuid == other.origins[0].gpu_uuid
+
     def __str__(self) -> str:
         if not self.origins:
             return f"a worker on {self.host}"
@@ -59,7 +65,8 @@ def _cause(error: RayError) -> str:
 
 class ActorPool:
     def __init__(self, head: Head, run: RunSpec, needs_gpus: bool, most: int | None) -> None:
-        self._head, self._run, self._needs_gpus, self._most = head, run, needs_gpus, most
+        self._head, self._run, self.needs_gpus, self._most = head, run, needs_gpus, most
+        self._demand = Demand("GPU" if needs_gpus else "CPU")
         self._own_node = ray.get_runtime_context().get_node_id()
         self._actor_class: Any = ray.remote(num_cpus=0, num_gpus=int(needs_gpus))(GpuActor)
         self.handles: list[ActorHandle] = []
@@ -81,7 +88,7 @@ class ActorPool:
         """What actors have said, within a short wait. The caller then asks or dismisses each."""
         if time.monotonic() >= self._survey_at:
             self._survey_at = time.monotonic() + SURVEY_S
-            self._recruit()
+            self._survey()
         if not self._asked:
             time.sleep(0.2)
             return
@@ -123,12 +130,16 @@ class ActorPool:
         self._declined[node_id] = sum(other.node_id == node_id for other in self._holding)
         self._remove(handle)
         self._kill(handle)
+        for twin in filter(handle.shares_a_gpu_with, list(self._sick)):  # Its node may be the one to stay.
+            self._sick.remove(twin)
+            self._kill(twin)
         return self._false_starts[node_id] != MOST_FALSE_STARTS
 
     def set_aside(self, handle: ActorHandle) -> None:
         """A sick GPU stays reserved, or Ray would hand it to the next actor that we start."""
         self._remove(handle)
         self._sick.append(handle)
+        handle.actor.retire.remote()
 
     def decline(self, handle: ActorHandle) -> None:
         """A GPU that the run has no use for is released, once no actor of ours is left to be handed it."""
@@ -138,6 +149,7 @@ class ActorPool:
 
     def close(self) -> None:
         with suppress(HeadLost):  # Actors end with their driver anyway.
+            self._head.call(partial(self._demand.lower_to, 0))
             for handle in self.handles + self._sick + self._holding:
                 self._kill(handle)
 
@@ -155,7 +167,7 @@ class ActorPool:
     def _capacity(self, node: dict[str, Any]) -> int:
         if self._false_starts[node["NodeID"]] >= MOST_FALSE_STARTS:
             return 0
-        if self._needs_gpus:
+        if self.needs_gpus:
             count = node["Resources"].get("GPU", 0)
         else:
             cpus = node["Resources"].get("CPU", 0)
@@ -171,7 +183,27 @@ class ActorPool:
             self._holding.remove(handle)
             self._kill(handle)
 
-    def _recruit(self) -> None:
+    def _missing(self) -> int:
+        """How many devices to ask an autoscaler for."""
+        # A request would be met by a free device that we have no use for, or bring more of its kind.
+        if +self._declined or MOST_FALSE_STARTS in self._false_starts.values():
+            return 0
+        # An actor that is silent on a device that came for us is slow to start. It waits for no other job.
+        actors = Counter(handle.node_id for handle in self.handles)
+        placed = Counter(handle.node_id for handle in self.handles if handle.is_placed)
+        held = (placed | (actors & self._demand.granted)).total() + len(self._sick)
+        wanted = self._most if self._most and self.needs_gpus else 1  # One node takes all CPU workers.
+        return max(0, wanted - held)
+
+    def _survey(self) -> None:
+        were_granted = self._head.call(self._demand.release_granted)
+        were_recruited = self._recruit()
+        self._head.call(partial(self._demand.lower_to, missing := self._missing()))
+        if not (were_granted or were_recruited):  # or a request might take the device that an actor is to get
+            self._head.call(partial(self._demand.raise_to, missing))
+
+    def _recruit(self) -> bool:
+        """Whether any actor was started."""
         nodes = {node["NodeID"]: node for node in self._head.call(ray.nodes) if node["Alive"]}
         if self._own_node not in nodes:
             raise HeadLost("the Ray node that the driver is attached to has died")
@@ -180,13 +212,13 @@ class ActorPool:
         room.subtract(handle.node_id for handle in self.handles)
         self.is_exhausted = not +room and all(handle.origins for handle in self.handles)
         self._release_declined(room)
-        for _ in range(most - sum(handle.is_placed for handle in self.handles)):
-            if not +room:
-                return
+        starts = min(most - sum(handle.is_placed for handle in self.handles), (+room).total())
+        for _ in range(starts):
             [(node_id, _)] = room.most_common(1)
             room[node_id] -= 1
             place = NodeAffinitySchedulingStrategy(node_id, soft=False)
-            start = partial(self._actor_class.options(scheduling_strategy=place).remote, self._run)
-            actor = self._head.call(start)
+            start = self._actor_class.options(scheduling_strategy=place).remote
+            actor = self._head.call(partial(start, self._run, ray.get_gpu_ids))
             self.handles.append(ActorHandle(node_id, nodes[node_id]["NodeManagerHostname"], actor))
             self.ask(self.handles[-1], [])
+        return starts > 0

@@ -142,6 +142,10 @@ class Scheduler:
             self._note_cause(f"not using {handle}: gpu={wanted}")
             self._pool.decline(handle)
             return False
+        if twin := next(filter(handle.shares_a_gpu_with, self._pool.handles), None):
+            cause = f"Ray offers this GPU twice, and the run already has an actor on it, on {twin.host}"
+            self._set_aside(handle, Trouble("device", cause))
+            return False
         if difference := self._environment.admit(handle.origins):
             self._set_aside(handle, Trouble("library", difference))
             return False
@@ -172,13 +176,14 @@ class Scheduler:
         ):
             self._needed_at = now
             return
-        what = " or ".join(unserved) or self._settings.gpu or "GPU"
-        # Nobody joins an embedded cluster.
-        is_hopeless = self._settings.ray_address is None and self._pool.is_exhausted
+        needs_gpus, is_embedded = self._pool.needs_gpus, self._settings.ray_address is None
+        what = (" or ".join(unserved) or self._settings.gpu or "GPU") if needs_gpus else "worker"
+        is_hopeless = is_embedded and self._pool.is_exhausted  # Nobody joins an embedded cluster.
         is_trying = bool(starting) or self._pool.has_changed
         if is_hopeless or (now > self._needed_at + self._settings.gpu_wait_s and not is_trying):
             waited = "" if is_hopeless else f" after {self._settings.gpu_wait_s:g} s (gpu_wait_s)"
             raise CannotRun("\n  ".join([f"no usable {what} is available{waited}", *self._causes]))
         if not is_trying and self._told_at != self._needed_at:
             self._told_at = self._needed_at
-            self._note(f"no {what} is free; waiting up to {self._settings.gpu_wait_s:g} s for one")
+            lack = f"no {what} is free" if needs_gpus and not is_embedded else "no worker is up"
+            self._note(f"{lack}; waiting up to {self._settings.gpu_wait_s:g} s for one")

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from sweep.cases.plan import APIS, PlanName, parse_plan
 from sweep.cases.values import as_list, integer, unknown
+from sweep.cluster import ray_job
 from sweep.cluster.settings import Settings
 from sweep.errors import UserError, within
 from sweep.matrix.matrix import MAX_SEED
@@ -64,7 +65,7 @@ def settings_of(config: Mapping[str, Any]) -> Settings:
         gpu=read("gpu", text),
         time_limit_s=read("time_limit", _duration),
         gpu_wait_s=read("gpu_wait_s", _seconds, default=Settings.gpu_wait_s),
-        ray_address=None if address is None else text("ray.address", address),
+        ray_address=ray_job.default_address() if address is None else text("ray.address", address),
     )
 
 

@@ -12,6 +12,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from sweep.backends.registry import backend_class
+from sweep.cluster import ray_job
 from sweep.cluster.connection import connected
 from sweep.cluster.environment import devices_set_aside
 from sweep.cluster.head import HeadLost
@@ -44,6 +45,8 @@ class Sweep:
     def __init__(self, request: Request, note: Callable[[str], None]) -> None:
         self._started_at, self._store = time.monotonic(), Store(request.settings.results)
         self.tally, self.is_finished = Tally(), False
+        if ray_job.is_deleted_afterwards(request.settings.results):
+            note("warning: the store is in the job's working folder, which Ray deletes. Set results=/PATH")
         if request.settings.resume:
             self._settings = resumed_settings(request, self._store)
             self.writer = resume_run(self._store, request.settings.resume)
@@ -133,7 +136,7 @@ class Sweep:
                 self.tally.add(rows)
             view.update(done, expected, self.tally.findings)
 
-        with connected(settings.ray_address, needs_gpus, settings.gpu_wait_s, stop) as head:
+        with connected(settings.ray_address, needs_gpus, settings.gpu_wait_s, stop, view.note) as head:
             from sweep.cluster.actor_pool import ActorPool  # Ray reads its settings when it is imported
             from sweep.cluster.scheduler import Scheduler
 

@@ -23,6 +23,7 @@ from sweep.backends.cpu.backend import CpuBackend
 from sweep.backends.cudnn.library import Library
 from sweep.backends.cudnn.locate import locate
 from sweep.errors import CannotRun
+from sweep.measure.devices.host import HostDevice
 from sweep.ops.conv.cpu.problem import FFT, CpuProblem
 
 CALLS = count()
@@ -108,7 +109,7 @@ class Rigged(CpuBackend):
 class OnGpus(Rigged):
     """Reserves one of Ray's GPUs and computes on the host. Its node's MODELS names the model of each.
 
-    The order `sick` names a GPU by its number, and `unloadable` a model.
+    The order `sick` names a GPU by its number, and `unloadable` a model. `uuid` is given to every GPU.
     """
 
     device = "cuda"
@@ -117,7 +118,7 @@ class OnGpus(Rigged):
         super().__init__(library)
         number = os.environ["CUDA_VISIBLE_DEVICES"]
         self.device, self.device_name = "cpu", os.environ["MODELS"].split(",")[int(number)]
-        self.is_sick = self.order("sick") == number
+        self.is_sick, HostDevice.uuid = self.order("sick") == number, self.order("uuid")
         if self.order("unloadable") == self.device_name:
             raise CannotRun("libcudnn.so.9 is not there")
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from tests.cluster.driving import have_ended, one_to, until
-from tests.cluster.nodes import Node
+from tests.cluster.nodes import Node, needs_tokens
 
 HOST = socket.gethostname()
 
@@ -132,6 +132,7 @@ def test_the_loss_of_the_head_is_no_finding_and_loses_no_row(scene):
     assert [(run.state, run.cases_done) for run in scene.store.runs()] == [("unfinished", 2)] * 2
 
 
+@needs_tokens
 def test_a_cluster_refuses_a_driver_without_its_token(scene, head):
     driver = scene.start(*scene.rigged(1), "gpu_wait_s=0", on=head, env={"RAY_AUTH_TOKEN": "0" * 64}).ends(4)
     assert f"cannot attach to Ray at {head.address}" in driver.err

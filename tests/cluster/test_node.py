@@ -17,7 +17,8 @@ import psutil
 import pytest
 
 from sweep.errors import CannotRun
-from tests.cluster.nodes import Node
+from tests.cluster.driving import until
+from tests.cluster.nodes import Node, needs_tokens
 
 OWNER = """
 import json, os, signal, sys
@@ -131,6 +132,7 @@ def test_it_listens_on_and_connects_to_loopback_only(cluster):
     assert [host for host in hosts if not ipaddress.ip_address(host).is_loopback] == []
 
 
+@needs_tokens
 @pytest.mark.parametrize(
     "credentials", [{}, {"RAY_AUTH_MODE": "disabled"}, {"RAY_AUTH_TOKEN": "0" * 64}], ids=str
 )
@@ -154,6 +156,8 @@ def test_a_signal_to_the_owners_group_leaves_ray_working(cluster):
 
 
 def test_it_asks_no_metadata_address_or_usage_server(cluster):
+    log = Path(cluster.seen[0]["HOME"], "ray/session_latest/logs/dashboard.log")
+    until(lambda: log.exists() and "Usage reporting is disabled" in log.read_text())  # It asks before this.
     assert select.select([cluster.proxy], [], [], 0)[0] == []
 
 

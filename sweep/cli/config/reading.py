@@ -8,6 +8,7 @@ import yaml
 from sweep.cases.values import key_name, known_keys, unknown
 from sweep.cli.config.composition import Composed, compose_config, defaults
 from sweep.cli.config.overrides import CommandLine, Override, parse_command_line
+from sweep.cluster import ray_job
 from sweep.cluster.settings import Settings
 from sweep.errors import UserError, within
 from sweep.jobs.config_values import (
@@ -80,7 +81,8 @@ def _portable(config: dict[str, Any], errata_from_environment: bool) -> dict[str
         names = texts("cases", config["cases"])
         config["cases"] = [name if name == "-" else absolute(name) for name in names]
     if config["cudnn"] is not None:
-        local, items = config["ray"]["address"] is None, texts("cudnn", config["cudnn"])
+        local = (config["ray"]["address"] or ray_job.default_address()) is None
+        items = texts("cudnn", config["cudnn"])
         config["cudnn"] = [name for item in items for name in cudnn_names(item, local)]
     return config
 

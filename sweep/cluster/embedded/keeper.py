@@ -9,6 +9,7 @@ import contextlib
 import ctypes
 import json
 import os
+import pkgutil
 import select
 import shutil
 import signal
@@ -61,12 +62,10 @@ def _hold_node(order: dict[str, Any], to_keeper: int) -> NoReturn:
         log = os.open(Path(order["folder"], "boot.log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         os.dup2(log, 1)
         os.dup2(log, 2)
-        from sweep.cluster.embedded.boot import boot
-
-        with boot(**order) as answer:
-            os.write(to_keeper, json.dumps(answer).encode())
-            while True:
-                signal.pause()
+        address = pkgutil.resolve_name(order["boot"])(**order["arguments"])
+        os.write(to_keeper, json.dumps({"address": address}).encode())
+        while True:
+            signal.pause()
     except Exception as error:
         # Cut to fit one atomic write, however JSON escapes it.
         os.write(to_keeper, json.dumps({"error": f"{type(error).__name__}: {error}"[:330]}).encode())

@@ -17,6 +17,7 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
+from sweep.cluster import ray_job
 from sweep.errors import CannotRun
 
 _QUIET = {
@@ -28,6 +29,18 @@ _QUIET = {
     "RAY_AUTH_MODE": "token",
 }
 
+_TUNING = {
+    "RAY_enable_metrics_collection": "0",
+    "RAY_prestart_worker_first_driver": "0",  # else the driver waits for an idle worker on every CPU
+    "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "0",  # its process starts even with the dashboard off
+    # ray[default] serves metrics on fixed ports, which belong to the user's own Ray.
+    "AUTOSCALER_METRIC_PORT": "0",
+    "DASHBOARD_METRIC_PORT": "0",
+    # A dead node on loopback refuses connections at once. A busy one still has 10 s for each check.
+    "RAY_health_check_initial_delay_ms": "1000",
+    "RAY_health_check_period_ms": "250",
+}
+
 # Settings meant for the user's own cluster, which would tie this one to it or misstate its resources.
 _FOREIGN = (
     "RAY_ADDRESS",
@@ -35,6 +48,7 @@ _FOREIGN = (
     "RAY_GCS_SERVER_PORT",
     "RAY_OVERRIDE_RESOURCES",
     "RAY_REDIS_ADDRESS",
+    ray_job.CONFIG_VARIABLE,
 )
 
 # Ray's sockets lie some 70 characters below the node's folder, and a socket's path holds at most 107.
@@ -42,23 +56,18 @@ _LONGEST_TEMP_ROOT = 20
 
 
 class RayNode:
-    """Starts at once, under a keeper process. `gpus=None` takes all that CUDA_VISIBLE_DEVICES allows."""
+    """Starts at once: a keeper process calls `boot`, a `module:function` that gives the node's address."""
 
-    def __init__(
-        self, cpus: int | None = None, gpus: int | None = None, head: "RayNode | None" = None
-    ) -> None:
-        self.client_env: dict[str, str] = (
-            head.client_env if head else _QUIET | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        )
+    def __init__(self, boot: str, arguments: Mapping[str, object], token: str) -> None:
+        self.client_env = _QUIET | {"RAY_AUTH_TOKEN": token}
         """What a driver needs in its environment, before it imports Ray, to attach to `address`."""
-        head_address = head and head.address
         self._answer: dict[str, str] | None = None
         self._reading = threading.Lock()
         try:
             self._folder = _private_folder()
         except OSError as error:
             raise CannotRun(f"Ray needs a temporary folder, and none could be made: {error}") from error
-        order = {"folder": str(self._folder), "head": head_address, "cpus": cpus, "gpus": gpus}
+        order = {"folder": str(self._folder), "boot": boot, "arguments": arguments}
         try:
             (self._folder / "ray_bootstrap_config.yaml").write_text("{}\n")  # no asking cloud metadata
             self._keeper = subprocess.Popen(
@@ -104,6 +113,11 @@ class RayNode:
         shutil.rmtree(self._folder, ignore_errors=True)
 
 
+def start_head(cpus: int | None = None, gpus: int | None = None) -> RayNode:
+    """`gpus=None` takes all that CUDA_VISIBLE_DEVICES allows."""
+    return RayNode("sweep.cluster.embedded.boot:boot", {"cpus": cpus, "gpus": gpus}, secrets.token_hex(32))
+
+
 def _private_folder() -> Path:
     root = tempfile.gettempdir()
     short = len(os.fsencode(root)) <= _LONGEST_TEMP_ROOT
@@ -117,4 +131,6 @@ def _node_env(folder: Path, client_env: Mapping[str, str]) -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
     }
-    return inherited | same_as_driver | dict(client_env) | {"HOME": str(folder)}
+    # Ray opens the folder that it makes in RAY_TMPDIR to every user; ours stays shut.
+    private = {"HOME": str(folder), "RAY_TMPDIR": str(folder)}
+    return _TUNING | inherited | same_as_driver | dict(client_env) | private
