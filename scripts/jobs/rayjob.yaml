@@ -7,7 +7,7 @@ metadata:
 spec:
   entrypoint: >-
     /opt/cudnn-sweep/scripts/nightly --reports /data/reports
-    results=/data/results ray.address=auto 'cudnn=[wheel,latest]' gpu_wait_s=1800
+    results=/data/results 'cudnn=[wheel,latest]' workers=4 gpu_wait_s=1800
   backoffLimit: 2 # a new attempt resumes the night's runs
   activeDeadlineSeconds: 28800
   shutdownAfterJobFinishes: true
@@ -16,6 +16,11 @@ spec:
     rayVersion: "2.61.0"
     authOptions:
       mode: token
+    # KubeRay submits the job only when all `replicas` are up. So there are none: the sweep asks the
+    # autoscaler for the GPUs of `workers`, and starts on the first that comes.
+    enableInTreeAutoscaling: true
+    autoscalerOptions:
+      idleTimeoutSeconds: 600 # keeps the nodes, and the releases that they installed, between suites
     headGroupSpec:
       rayStartParams:
         num-gpus: "0"
@@ -33,8 +38,8 @@ spec:
               persistentVolumeClaim: {claimName: cudnn-sweep}
     workerGroupSpecs:
       - groupName: gpu
-        replicas: 4
-        minReplicas: 1
+        replicas: 0
+        minReplicas: 0
         maxReplicas: 4
         rayStartParams: {}
         template:

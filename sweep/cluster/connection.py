@@ -4,6 +4,7 @@ import atexit
 import ipaddress
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, redirect_stdout, suppress
@@ -55,6 +56,7 @@ def connected(
         elif _is_loopback(address):
             os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # or Ray looks for a routable one
         os.environ.setdefault("RAY_IGNORE_UNHANDLED_ERRORS", "1")
+        os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")  # or some releases warn of it
         # Ray's handler takes SIGTERM for a crash: it prints a stack, and aborts the process 3 s later.
         os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"
         import ray  # while the embedded node boots
@@ -76,6 +78,8 @@ def connected(
         except Exception as error:
             kind = HeadLost if isinstance(error, HeadLost) else CannotRun
             raise kind(f"cannot attach to Ray at {address}: {error}") from error
+        # Older releases of Ray install that handler all the same, behind Python's back.
+        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         try:
             yield head
         finally:

@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from sweep.jobs.config_values import settings_of
-from tests.cluster.driving import have_ended, one_to, until
+from tests.cluster.driving import ROOT, have_ended, one_to, until
 from tests.cluster.nodes import HAS_TOKENS, Node
 
 HOST = socket.gethostname()
@@ -107,3 +108,11 @@ def test_a_cpu_run_waits_for_a_worker_and_asks_for_one_node(scene, site, request
     assert "no worker is up; waiting up to 3 s" in driver.ends(4).err
     assert "no usable worker is available after 3 s" in driver.err
     assert "GPU" not in driver.err
+
+
+def test_the_kuberay_job_waits_for_no_worker_pod_and_asks_for_all_that_it_may_have():
+    job = yaml.safe_load((ROOT / "scripts/jobs/rayjob.yaml").read_text())["spec"]
+    [group] = job["rayClusterSpec"]["workerGroupSpecs"]
+    assert job["rayClusterSpec"]["enableInTreeAutoscaling"]
+    assert group["replicas"] == group["minReplicas"] == 0
+    assert f"workers={group['maxReplicas']}" in job["entrypoint"].split()
