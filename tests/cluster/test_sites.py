@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -72,8 +73,18 @@ def test_a_job_opens_the_assigned_gpus_and_asks_for_the_rest_until_it_dies(scene
         paths = map(Path, worker.environ()["PYTHONPATH"].split(":"))
         assert any((path / "sweep/version.py").exists() for path in paths if "py_modules_files" in path.parts)
     driver.reaches(lambda: requests() == 3)
+    workers[0].parent().kill()  # The requests must not keep its GPU from the next actor.
+    driver.says("is ready", times=3)
+    driver.reaches(lambda: requests() == 3)
     driver.process.kill()
     until(lambda: requests() == 0 and have_ended(workers))
+
+
+def test_a_run_asks_for_no_more_gpus_once_it_has_met_the_wrong_model(scene, site, requests):
+    driver = scene.start(*scene.rigged(1, "OnGpus"), "workers=5", "gpu=Fake B", on=site)
+    driver.says("no Fake B is free")
+    time.sleep(2.5)  # The driver surveys the cluster every second.
+    assert requests() == 0
 
 
 def test_a_job_may_still_ask_for_the_embedded_ray(scene):
