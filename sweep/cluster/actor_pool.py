@@ -25,6 +25,7 @@ SILENCE_S = 30.0
 """A frozen node raises no error, so the driver keeps this deadline itself."""
 MOST_FALSE_STARTS = 5
 CPU_WORKERS_A_NODE = 4
+OWN_NODE_DIED = "the Ray node that the driver is attached to has died"
 
 
 @dataclass(eq=False)
@@ -86,6 +87,12 @@ class ActorPool:
 
     def answers(self) -> Iterator[tuple[ActorHandle, ActorUpdate]]:
         """What actors have said, within a short wait. The caller then asks or dismisses each."""
+        try:
+            yield from self._answers()
+        except OSError as error:  # how older releases of Ray tell of it
+            raise HeadLost(f"{OWN_NODE_DIED} ({error})") from error
+
+    def _answers(self) -> Iterator[tuple[ActorHandle, ActorUpdate]]:
         if time.monotonic() >= self._survey_at:
             self._survey_at = time.monotonic() + SURVEY_S
             self._survey()
@@ -206,7 +213,7 @@ class ActorPool:
         """Whether any actor was started."""
         nodes = {node["NodeID"]: node for node in self._head.call(ray.nodes) if node["Alive"]}
         if self._own_node not in nodes:
-            raise HeadLost("the Ray node that the driver is attached to has died")
+            raise HeadLost(OWN_NODE_DIED)
         room = Counter({id: self._capacity(node) for id, node in nodes.items()})
         most = self._most or room.total()
         room.subtract(handle.node_id for handle in self.handles)

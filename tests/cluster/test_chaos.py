@@ -2,8 +2,10 @@
 
 import os
 import random
+import re
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -12,6 +14,14 @@ from tests.cluster.nodes import Node
 
 SEED = int(os.environ.get("CHAOS_SEED", "0"))
 CASES_A_BLOW = 20
+
+
+def is_on_the_drivers_node(worker, driver):
+    """Among nodes that share an address, older releases of Ray attach a driver to any."""
+    files = psutil.Process(driver.process.pid).open_files()
+    log = next(Path(file.path) for file in files if "python-core-driver" in file.path)
+    [node_id] = re.findall(r"Initializing worker at .*node_id\W+(\w+)", log.read_text())
+    return f"--node_id={node_id}" in worker.parent().parent().cmdline()
 
 
 def test_chaos_changes_no_key_status_or_input_hash(scene):
@@ -42,7 +52,10 @@ def test_chaos_changes_no_key_status_or_input_hash(scene):
         for blow in blows:
             # Every node has a worker on a case, and so one that was added has been put to work.
             driver.reaches(lambda: set(map(node_of, scene.workers_at(gate))) == set(nodes))  # noqa: B023
-            victim = draw.choice(sorted(scene.workers_at(gate), key=node_of))
+            victims = sorted(scene.workers_at(gate), key=node_of)
+            if blow == "remove a node":
+                victims = [each for each in victims if not is_on_the_drivers_node(each, driver)]
+            victim = draw.choice(victims)
             actor, node = victim.parent(), node_of(victim)
             scene.order(gate=(gate := gate + CASES_A_BLOW))
             time.sleep(draw.uniform(0, 0.2))

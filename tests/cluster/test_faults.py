@@ -132,6 +132,16 @@ def test_the_loss_of_the_head_is_no_finding_and_loses_no_row(scene):
     assert [(run.state, run.cases_done) for run in scene.store.runs()] == [("unfinished", 2)] * 2
 
 
+def test_the_loss_of_the_drivers_own_node_is_no_fault_of_ours(scene):
+    scene.order(gate=2)
+    with Node(cpus=1, gpus=0) as node:
+        driver = scene.start(*scene.rigged(4), on=node)
+        driver.reaches(lambda: scene.done() == 2 and scene.workers_at(2))
+        scene.workers_at(2)[0].parent().parent().kill()
+        assert "python -m sweep resume=run" in driver.ends(4).err
+    assert "attached to has died" in driver.err
+
+
 @needs_tokens
 def test_a_cluster_refuses_a_driver_without_its_token(scene, head):
     driver = scene.start(*scene.rigged(1), "gpu_wait_s=0", on=head, env={"RAY_AUTH_TOKEN": "0" * 64}).ends(4)
