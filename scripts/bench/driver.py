@@ -7,6 +7,7 @@ A GPU that runs 47 cases a second, as each of 64 must to reach 3,000, answers wi
 """
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -42,7 +43,7 @@ def instant_actor(wanted: int) -> type:
 
         def __init__(self, spec: Any, *_: object) -> None:
             self.origins = tuple(
-                Origin("cudnn", label, 0, None, GPU, "GPU-0", "node", None) for label in LABELS
+                Origin("cudnn", label, 0, None, GPU, f"GPU-{os.getpid()}", "node", None) for label in LABELS
             )
             rows = [made_row(case, label) for case in range(wanted) for label in LABELS]
             [self.rows], self.random = made_table(rows, spec.run_id).to_batches(), np.random.default_rng()
