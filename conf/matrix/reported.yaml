@@ -37,3 +37,5 @@ dims:
   - {input: [1, 8, 3, 3], filter: [8, 4, 1, 1], function: fwd, dtype: int8, layout: [channels_last, channels_by_4]}
   # slow: https://github.com/NVIDIA/cudnn-frontend/issues/103
   - {input: [32, 128, 64, 64], filter: [128, 128, 3, 3], pad: 1, function: wgrad, dtype: [fp8_e4m3, fp16], out_dtype: fp16, layout: channels_last}
+  # A filter past 2^31 elements, for which we have no report to link.
+  - {input: [1, 46400, 1, 1], filter: [46400, 46400, 1, 1], function: fwd, dtype: fp16, layout: channels_last}

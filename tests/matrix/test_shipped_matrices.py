@@ -18,7 +18,7 @@ COUNTS = {
     "large": 20,
     "fused": 679,
     "quantized": 418,
-    "reported": 26,
+    "reported": 27,
     "known_faults": 5,
     "attention": 1012,
     "attention_fuzz": 300,

@@ -77,6 +77,8 @@ _LAUNCHES = ("cudnnBackendExecute", *(f"cudnnConvolution{name}" for name in _PAS
 # Status codes were renumbered in cuDNN 9; their names were not.
 _DECLINES = ("STATUS_NOT_SUPPORTED", "STATUS_BAD_PARAM", "STATUS_ARCH_MISMATCH", "STATUS_INVALID_VALUE")
 _NO_MEMORY = ("ALLOC_FAILED", "ALLOCATION_FAILED")
+_CUDA_NO_MEMORY = "err 2 != "
+"""How cuDNN's reason quotes CUDA's out-of-memory code, when the driver finds no room to launch a kernel."""
 _BROKEN_INSTALL = {
     "INCOMPATIBLE_CUDA_DRIVER": "the NVIDIA driver is too old for it",
     "INCOMPATIBLE_CUDART": "the CUDA runtime does not suit it",
@@ -182,7 +184,9 @@ class Library:
         """`status` is any text that holds the name of one."""
         if cause := next((cause for word, cause in _BROKEN_INSTALL.items() if word in status), None):
             return CannotRun(f"cuDNN {self.version} in {self.path.parent} cannot work: {cause} ({message})")
-        if any(word in status for word in _NO_MEMORY):
+        if any(word in status for word in _NO_MEMORY) or (
+            "FAILED_CUDA" in status and _CUDA_NO_MEMORY in message
+        ):
             return MemoryError(message)
         if function in _LAUNCHES:
             # Building the plan accepted all else. The legacy API first sees the addresses at the launch.

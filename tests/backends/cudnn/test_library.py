@@ -15,6 +15,7 @@ import pytest
 from sweep.backends.cudnn.companions import load_companions
 from sweep.backends.cudnn.install import numbers
 from sweep.backends.cudnn.library import Library
+from sweep.backends.protocol import Failed
 from sweep.errors import CannotRun, UserError
 from sweep.ops.one_line import parse_case
 
@@ -214,3 +215,17 @@ def test_a_missing_companion_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "cuda.pathfinder", finder)
     with pytest.raises(CannotRun, match=r"cuDNN needs nvrtc of CUDA 99: .*cu99 extra"):
         load_companions(99)
+
+
+@pytest.mark.parametrize(
+    ("reason", "kind"),
+    [
+        ("err 2 != CUDA_SUCCESS", MemoryError),
+        ("err 2 != cudaSuccess", MemoryError),
+        ("err 702 != CUDA_SUCCESS", Failed),
+    ],
+)
+def test_a_launch_for_which_the_driver_has_no_memory_is_no_finding(reason, kind):
+    status = "CUDNN_STATUS_EXECUTION_FAILED_CUDA_DRIVER"
+    message = f"cudnnBackendExecute: {status} (5001): {reason} :: shimCuLaunchKernelEx(&config, func)"
+    assert type(Library.exception_for(None, "cudnnBackendExecute", status, message)) is kind

@@ -4,6 +4,8 @@ import ctypes
 import functools
 import itertools
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cupy
@@ -29,6 +31,17 @@ STIRRED = Tensor((1 << 21,), (1,), "fp16")
 @functools.cache
 def _module(file: Path) -> cupy.RawModule:
     return cupy.RawModule(code=source_code(file), options=COMPILE_OPTIONS)
+
+
+@contextmanager
+def _needing_memory() -> Iterator[None]:
+    """The driver takes memory for modules, graphs and stacks. A GPU that others have filled is no finding."""
+    try:
+        yield
+    except CUDA_ERRORS as error:
+        if error.status != OUT_OF_MEMORY:
+            raise
+        raise MemoryError(f"the GPU has no memory left for the driver: {error}") from None
 
 
 class CudaDevice(Kernels):
@@ -82,6 +95,7 @@ class CudaDevice(Kernels):
         self._stream.synchronize()
         return host.tobytes()
 
+    @_needing_memory()
     def launch(self, call: KernelCall) -> None:
         if (key := (call.file, call.kernel)) not in self._kernels:
             record = np.dtype((np.void, len(call.arguments)))  # CuPy passes an array of one by value.
@@ -111,16 +125,19 @@ class CudaDevice(Kernels):
             host_us = (time.perf_counter_ns() - start) / 1000 / calls
         finally:
             try:
-                graph = self._stream.end_capture()
+                with _needing_memory():
+                    graph = self._stream.end_capture()
             except CUDA_ERRORS as error:
                 raise Failed(f"it cannot be captured in a CUDA graph: {error}") from error
         return graph, host_us
 
+    @_needing_memory()
     def record(self, launch: Launch, calls: int) -> Recording:
         graph, host_us = self._capture(launch, calls)
         graph.upload(self._stream)
         return Recording(lambda: graph.launch(self._stream), host_us)
 
+    @_needing_memory()
     def stale_host_copy(self, launch: Launch) -> str | None:
         launch()
         graph, _ = self._capture(launch, 1)
@@ -129,6 +146,7 @@ class CudaDevice(Kernels):
                 return f"the graph copies {size} bytes from host memory that changes once the call is over"
         return None
 
+    @_needing_memory()
     def time(self, recording: Recording, warm_up: int, samples: int) -> Pending[list[float]]:
         spare = self._spare_events
         events = [spare.pop() if spare else cupy.cuda.Event() for _ in range(samples + 1)]
