@@ -9,6 +9,9 @@ from collections import Counter
 from ray.util import placement_group, placement_group_table, remove_placement_group
 from ray.util.placement_group import PlacementGroup
 
+MOST_REQUESTS = 256
+"""At a time. Each costs the head a call in every survey, and `workers` may be far more than can be had."""
+
 
 class Demand:
     """Its methods call the head."""
@@ -33,7 +36,7 @@ class Demand:
             self._withdraw(group)
 
     def raise_to(self, count: int) -> None:
-        while len(self._waiting) < count:
+        while len(self._waiting) < min(count, MOST_REQUESTS):
             self._waiting.append(placement_group([{self._resource: 1}]))
 
     def _withdraw(self, group: PlacementGroup) -> None:

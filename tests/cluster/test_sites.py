@@ -80,6 +80,15 @@ def test_a_job_opens_the_assigned_gpus_and_asks_for_the_rest_until_it_dies(scene
     until(lambda: requests() == 0 and have_ended(workers))
 
 
+def test_a_run_with_no_real_limit_on_workers_does_not_flood_the_head(scene, site, requests):
+    scene.order(gate=0)
+    driver = scene.start(*scene.rigged(2, "OnGpus"), "workers=1000000", on=site)
+    driver.reaches(lambda: scene.workers_at(0) and requests() == 256)
+    scene.order(gate=2)
+    driver.ends(0)
+    assert scene.batches(status="passed") == one_to(2)
+
+
 def test_a_run_asks_for_no_more_gpus_once_it_has_met_the_wrong_model(scene, site, requests):
     driver = scene.start(*scene.rigged(1, "OnGpus"), "workers=5", "gpu=Fake B", on=site)
     driver.says("no Fake B is free")
