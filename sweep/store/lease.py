@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sweep.errors import CannotRun
-from sweep.store.volume import Volume
+from sweep.store.volume import DISK_FULL, Volume
 
 LOCKS = "_locks"
 LEASE_S = 60.0
@@ -43,14 +43,20 @@ class _Holder:
 
 
 class Lease:
-    def __init__(self, volume: Volume, run_id: str) -> None:
-        self._volume, self._run_id = volume, run_id
+    def __init__(self, volume: Volume, run_id: str, has_file_lock: bool = False) -> None:
+        """With a file lock to stand for it, the lease waits for room where the disk is full.
+
+        Deleting a run is how room is made, and a night on a full disk must still tell of it.
+        """
+        self._volume, self._run_id, self._has_file_lock = volume, run_id, has_file_lock
         self._path = f"{LOCKS}/{run_id}@{secrets.token_hex(8)}"
-        self._lost = False
+        self._lost, self._renewed_at = False, 0.0
         self._mutex, self._released = threading.Lock(), threading.Event()
-        self._write()
+        is_written = self._write()
+        if not is_written and is_leased(volume, run_id):
+            raise Held("another driver is at work on it")
         try:
-            for path in self._require_no_rival():
+            for path in self._require_no_rival() if is_written else ():
                 volume.delete(path)
         except BaseException:
             self.release()
@@ -70,11 +76,18 @@ class Lease:
         with self._mutex, suppress(OSError):  # It runs out by itself.
             self._volume.delete(self._path)
 
-    def _write(self) -> None:
+    def _write(self) -> bool:
+        """False if it waits for room."""
         holder = {"host": socket.gethostname(), "pid": os.getpid(), "system": _system()}
         began = time.time()
-        self._volume.write(self._path, json.dumps(holder | {"born": _birth(os.getpid())}).encode())
+        try:
+            self._volume.write(self._path, json.dumps(holder | {"born": _birth(os.getpid())}).encode())
+        except OSError as error:
+            if self._has_file_lock and error.errno in DISK_FULL:
+                return False
+            raise
         self._renewed_at = began
+        return True
 
     def _require_no_rival(self) -> list[str]:
         """The leases that have lapsed. Ages are by the server's clock, since hosts' clocks differ."""
@@ -93,12 +106,10 @@ class Lease:
         with self._mutex:
             if self._lost or self._released.is_set():
                 return
-            if not self._volume.exists(self._path):
-                self._lost = True
-                return
             previous = self._renewed_at
-            self._write()
-            if time.time() - previous > LEASE_S / 2:
+            if previous and not self._volume.exists(self._path):
+                self._lost = True
+            elif self._write() and time.time() - previous > LEASE_S / 2:
                 try:
                     self._require_no_rival()
                 except Held:
@@ -110,12 +121,12 @@ class Lease:
                 self._renew()
 
 
-def outwait(volume: Volume, run_id: str, on_wait: Callable[[str], None]) -> Lease:
+def outwait(volume: Volume, run_id: str, has_file_lock: bool, on_wait: Callable[[str], None]) -> Lease:
     """The lease, once another host's has run out. Raises `Held` as soon as that one is renewed."""
     first: HeldElsewhere | None = None
     while True:
         try:
-            return Lease(volume, run_id)
+            return Lease(volume, run_id, has_file_lock)
         except HeldElsewhere as held:
             if first is None:
                 first = held

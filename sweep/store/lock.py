@@ -18,7 +18,6 @@ from sweep.store.lease import LOCKS, Held, Lease, is_leased, outwait
 from sweep.store.volume import Disk, Volume
 
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP)
-_FULL = (errno.ENOSPC, errno.EDQUOT)
 _PATIENCE_S = 0.5
 """A reader holds the lock for a moment to see whether it is free."""
 
@@ -37,13 +36,8 @@ def lock_run(volume: Volume, run_id: str, on_wait: Callable[[str], None] | None 
         with ExitStack() as held:
             if file_lock := _lock_file(volume, run_id):
                 held.callback(_remove, file_lock)
-            try:
-                lease = outwait(volume, run_id, on_wait) if on_wait else Lease(volume, run_id)
-            except OSError as error:
-                # A full disk has no room for a lease, and deleting a run is how room is made.
-                if error.errno not in _FULL or not file_lock or is_leased(volume, run_id):
-                    raise
-                return Lock(held.pop_all().close)
+            wanted = volume, run_id, file_lock is not None
+            lease = outwait(*wanted, on_wait) if on_wait else Lease(*wanted)
             held.callback(lease.release)
             return Lock(held.pop_all().close, lease.confirm)
     except Held as refusal:

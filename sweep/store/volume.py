@@ -17,6 +17,7 @@ from pyarrow import fs
 from sweep.errors import CannotRun, UserError
 
 TEMPORARY = "_tmp-"
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class Volume(ABC):
@@ -74,7 +75,7 @@ class Volume(ABC):
         try:
             yield
         except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            full = error.errno in DISK_FULL
             cause = f"the disk is full ({error.strerror}). Free some space" if full else str(error)
             raise CannotRun(f"cannot {action} in {self.show()}: {cause}") from error
 

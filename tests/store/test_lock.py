@@ -2,11 +2,14 @@ import errno
 import json
 import os
 import time
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 
 from sweep.errors import CannotRun, UserError
 from sweep.store import lease, lock
+from sweep.store.nights import lock_night
 from sweep.store.writer import resume_run
 from tests.made_rows import start_run
 from tests.store.parts import add_part, keys, keys_of, open_run, stored_as, unit
@@ -127,12 +130,44 @@ def test_a_paused_driver_keeps_its_run_from_others_on_its_node(disk, monkeypatch
             resume_run(disk, "run")
 
 
-def test_a_run_can_be_locked_on_a_full_disk(disk, monkeypatch):
+@contextmanager
+def full(volume):
     def no_room(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(disk.volume, "write", no_room)
-    held = lock.lock_run(disk.volume, "run")
-    assert lock.has_driver(disk.volume, "run")
-    held.release()
+    with patch.object(volume, "write", no_room):
+        yield
+
+
+def test_a_run_can_be_locked_on_a_full_disk(disk):
+    with full(disk.volume):
+        held = lock.lock_run(disk.volume, "run")
+        assert lock.has_driver(disk.volume, "run")
+        held.release()
     assert not lock.has_driver(disk.volume, "run")
+
+
+def test_a_night_keeps_its_lock_when_the_disk_fills_unless_another_node_takes_it(disk, monkeypatch):
+    held = lock_night(disk.volume, "night")
+    monkeypatch.setattr(lease, "LEASE_S", 0.0)
+    with full(disk.volume):
+        held.confirm()
+        (path,) = disk.volume.path("_locks").glob("*@*")
+        path.unlink()
+        with pytest.raises(CannotRun, match="taken over"):
+            held.confirm()
+    held.release()
+
+
+def test_a_lock_taken_on_a_full_disk_reaches_other_nodes_once_there_is_room(disk, move_to_another_node):
+    with full(disk.volume):
+        first = lock.lock_run(disk.volume, "run")
+        move_to_another_node()
+        second = lock.lock_run(disk.volume, "run")
+    first.confirm()
+    with pytest.raises(CannotRun, match="taken over"):
+        second.confirm()
+    second.release()
+    assert lock.has_driver(disk.volume, "run")
+    first.release()
+    assert disk.volume.entries("_locks") == {}
