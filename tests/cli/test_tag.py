@@ -65,3 +65,20 @@ def test_what_cannot_be_tagged_is_refused(nights, capsys, words, cause):
     with start_run(store, "live"):
         assert exit_code(["tag", *words]) == 2
     assert cause in capsys.readouterr().err and not any(tags().values())
+
+
+def test_a_tag_that_a_night_got_means_all_of_its_runs(nights):
+    for night in "12":
+        store_run(f"nightly-{night}-edge", matrix="edge")
+        store_run(f"nightly-{night}-smoke")
+        assert exit_code(["tag", night]) == 0
+    assert exit_code(["tag", "baseline", "--remove"]) == 0
+    assert list(tags().values()) == ["baseline", "baseline", None, None]
+
+
+@pytest.mark.parametrize("name", ["2027-03-02", "nightly-2027-03-02-smoke"])
+def test_words_in_the_order_of_git_tag_do_not_cost_the_baseline(nights, capsys, name):
+    store_run("approved", tag="baseline")
+    store_run("nightly-2027-03-02-smoke")
+    assert exit_code(["tag", "baseline", name]) == 2 and baseline() == "approved"
+    assert f"tag {name} baseline" in capsys.readouterr().err
