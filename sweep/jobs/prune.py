@@ -1,14 +1,16 @@
 """Remove a store's old runs, and the reports of the nights that have no run left."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from sweep.errors import UserError
+from sweep.errors import CannotRun, UserError
 from sweep.jobs.nightly.open_findings import newest_open
 from sweep.jobs.nightly.reports_folder import ReportsFolder, nights_of
 from sweep.jobs.nightly.suites import kind_of, night_of, reference
+from sweep.report.nights.record import NightRecord
 from sweep.store.manifest import FINISHED, RUNNING, UNKNOWN, RunInfo
 from sweep.store.nights import delete_night, has_job, lock_night
 from sweep.store.removal import remove_run
@@ -33,7 +35,17 @@ class Spared:
     reason: str
 
 
-def prune(store: Store, reports: ReportsFolder, keep: int, dry_run: bool) -> Iterator[Removed | Spared]:
+@dataclass(frozen=True)
+class Elsewhere:
+    """An old night whose reports are in another folder. Its record stays, so that they can still be found."""
+
+    night: str
+    reports: Path
+
+
+def prune(
+    store: Store, reports: ReportsFolder, keep: int, dry_run: bool
+) -> Iterator[Removed | Spared | Elsewhere]:
     """Works as it is read, so that a caller can tell what was done before an error."""
     runs = store.runs()
     nights = nights_of(store, runs)
@@ -52,6 +64,9 @@ def prune(store: Store, reports: ReportsFolder, keep: int, dry_run: bool) -> Ite
     old = [night for night in nights if night.name not in left | live | recent]
     for night in old:
         has_reports = bool(reports.files_of(night))
+        if not has_reports and (folder := _own_folder(night)):
+            yield Elsewhere(night.name, folder)
+            continue
         if not dry_run:
             try:
                 lock = lock_night(store.volume, night.name)
@@ -66,6 +81,14 @@ def prune(store: Store, reports: ReportsFolder, keep: int, dry_run: bool) -> Ite
             yield Removed(reports=reports.path / night.name)
     if not dry_run and has_page:
         reports.write_page(store)
+
+
+def _own_folder(night: NightRecord) -> Path | None:
+    """The folder that its job wrote to, if its reports are still there."""
+    with suppress(CannotRun):
+        if night.reports and ReportsFolder(Path(night.reports)).files_of(night):
+            return Path(night.reports)
+    return None
 
 
 def _kept(
@@ -86,6 +109,7 @@ def _kept(
             for noted in filter(None, (newest_open(store.volume, each) for each in (finished, settled))):
                 for side in {seen.base for seen in noted[1].values() if seen.base}:
                     reasons.setdefault(side.partition(":")[0], "an open regression is judged against it")
+                    reasons.setdefault(noted[0].run_id, "it has the newest list of open regressions")
     for run in [run for run in runs if run.run_id in newest or run.run_id in reasons]:
         if run.is_unfinished or night_of(run) in live:
             base = reference(runs, run) if night_of(run) else None

@@ -1,6 +1,8 @@
 # ruff: noqa: F811
 
 import errno
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -76,13 +78,14 @@ def test_another_stores_reports_of_the_same_night_are_left(nights):
     assert Path("reports/index.html").read_text() == page
 
 
-def test_it_goes_on_though_its_log_is_on_a_full_disk(nights, monkeypatch):
+def test_it_goes_on_though_its_log_is_on_a_full_disk(nights):
     store_run("a")
-    store_run("b")
-    with Path("/dev/full").open("w") as full, monkeypatch.context() as patch:
-        patch.setattr(sys, "stdout", full)
-        patch.setattr(sys, "__stdout__", full)
-        assert prune(0) == []
+    store = store_run("b")
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "sweep", "prune", "--keep=0"]
+        env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+        done = subprocess.run(command, stdout=full, stderr=full, env=env, check=False)
+    assert done.returncode == 0 and store.run_ids() == []
 
 
 def test_a_linked_run_loses_only_its_link(nights):
@@ -112,3 +115,45 @@ def test_a_prune_that_is_cut_short_is_completed_by_the_next(nights, monkeypatch,
 def test_bad_input_removes_nothing(nights, flags):
     store = store_run("old")
     assert exit_code(["prune", *flags]) == 2 and store.run_ids() == ["old"]
+
+
+def test_a_linked_folder_of_reports_loses_only_its_link(nights):
+    nights.run("n", PASSING)
+    Path("reports/n").rename("archive")
+    Path("reports/n").symlink_to(Path("archive").absolute())
+    assert prune(0) == [] and not Path("reports/n").is_symlink()
+    assert len(list(Path("archive").iterdir())) == 5
+
+
+def test_a_users_own_report_in_a_nights_folder_stays(nights):
+    nights.run("n", PASSING, "--suite=edge")
+    nights.run("n", PASSING)
+    mine = [Path(f"reports/n/unet.{ending}") for ending in ("html", "md", "xml")]
+    assert exit_code(["report", "nightly-n-smoke", *(f"--output={file}" for file in mine)]) == 0
+    assert prune(0) == [] and sorted(Path("reports/n").iterdir()) == mine
+
+
+def test_reports_that_were_not_named_can_be_removed_later(nights, capfd):
+    for name in "ab":
+        nights.run(name, PASSING, "--reports=site")
+    assert prune(1) == ["nightly-b-smoke"] and Path("site/a/smoke.html").exists()
+    assert f"--reports {Path('site').absolute()}" in capfd.readouterr().out
+    prune(1, "--reports=site")
+    assert not Path("site/a").exists() and "Over 1 night," in Path("site/index.html").read_text()
+
+
+def test_a_users_own_index_is_never_replaced(nights, capfd):
+    Path("reports").mkdir()
+    Path("reports/index.html").write_text("mine")
+    assert [nights.run(name, PASSING) for name in "ab"] == [0, 0]
+    assert capfd.readouterr().err.count("index.html is not a page of nights") == 2
+    assert prune(1) == ["nightly-b-smoke"] and Path("reports/index.html").read_text() == "mine"
+
+
+def test_the_run_that_last_noted_an_open_slowdown_is_spared(nights):
+    for name, time_us in enumerate((100, 150)):
+        nights.run(name, [made_row(time_us=time_us)])
+    store_run("nightly-2-smoke", [made_row(time_us=150)])  # Its job was killed before the comparison.
+    prune(1)
+    nights.run(3, [made_row(time_us=150)])
+    assert nights.json(3)["rows_still_there"] == 1

@@ -16,10 +16,13 @@ from sweep.cli.main import exit_code
 from sweep.errors import CannotRun
 from sweep.jobs.nightly.open_findings import FILE, load_open
 from sweep.jobs.nightly.review import Review
+from sweep.jobs.nightly.steps import Steps
 from sweep.report.ci.markdown import LIMIT_BYTES
 from sweep.store.volume import Disk
 from tests.jobs.made_nights import PASSING, nights, store_run  # noqa: F401
 from tests.made_rows import made_entry, made_row
+
+REAL_CALL = Steps.call
 
 
 def bad(label="9.19.0"):
@@ -133,6 +136,39 @@ def test_a_summary_that_cannot_be_written_is_an_error_and_is_still_printed(night
     with pytest.raises(CannotRun, match=r"cannot write .*summary\.md"):
         nights.run(1, PASSING)
     assert "# Night 1: nothing got worse" in capfd.readouterr().out
+
+
+def test_a_later_job_with_other_suites_leaves_a_bad_suite_on_the_page(nights):
+    store_run("approved", tag="baseline", matrix="edge")
+    assert nights.run(2, bad(), "--suite=edge") == 1
+    assert nights.run(2, bad()) == 0
+    page = Path("reports/index.html").read_text()
+    assert '<header id="answer" class="bad">' in page and page.count('href="./2/edge.html"') == 1
+    assert "compare with; from an earlier job: something got worse (edge)</h1>" in page
+
+
+@pytest.mark.parametrize(
+    ("program", "cause"),
+    [
+        (
+            "echo 'error: no worker\n  set aside @gpu0' >&2; exit 4",
+            "the sweep failed: no worker; set aside @gpu0",
+        ),
+        ("echo 'error: other settings' >&2; exit 2", "the sweep failed: other settings"),
+        ("kill -9 $$", "the sweep failed: it was killed by SIGKILL"),
+    ],
+)
+def test_a_suite_that_could_not_be_done_says_why(nights, monkeypatch, program, cause):
+    monkeypatch.setattr(Steps, "call", REAL_CALL)
+    monkeypatch.setattr("sweep.jobs.nightly.steps.tied_command", lambda _: ["sh", "-c", program])
+    assert nights.run(1, PASSING) in (2, 4)
+    assert f"\n  - `{cause}`\n" in nights.text(1) and cause in nights.json(1)["suites"][0]["remarks"]
+
+
+def test_a_flag_in_a_sentence_is_shown_without_its_backticks(nights):
+    nights.run(1, PASSING)
+    assert nights.run(2, PASSING[:1]) == 3
+    assert "and `--min-coverage` is 95%" in nights.text(2)
 
 
 _VALUES = (

@@ -5,13 +5,14 @@ counted apart from the others. A run stays if it is tagged or running, or if a c
 """
 
 import argparse
+import shlex
 from pathlib import Path
 
 from sweep.cli.flags.store import add_store_flags, open_store
 from sweep.cli.job_log import JobLog
 from sweep.errors import Exit, UserError
 from sweep.jobs.nightly.reports_folder import ReportsFolder
-from sweep.jobs.prune import Spared, prune
+from sweep.jobs.prune import Elsewhere, Spared, prune
 from sweep.wording import count
 
 
@@ -35,6 +36,9 @@ def run(args: argparse.Namespace) -> Exit:
         for step in prune(store, ReportsFolder(args.reports or Path("reports")), args.keep, args.dry_run):
             if isinstance(step, Spared):
                 say(f"Keeping the run {step.run_id}: {step.reason}")
+            elif isinstance(step, Elsewhere):
+                flag = f"--reports {shlex.quote(str(step.reports))}"
+                say(f"Keeping the reports of the night {step.night}: to remove them, give {flag}")
             elif step.run_id:
                 say(f"{verb} the run {step.run_id}")
                 runs += 1

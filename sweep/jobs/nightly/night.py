@@ -14,8 +14,9 @@ from sweep.jobs.nightly.suites import Suite, check_night, runs_in, tonight
 from sweep.jobs.nightly.webhook import Webhook
 from sweep.jobs.request import Request
 from sweep.report.nights.markdown import summary_lines
+from sweep.report.nights.record import record_of
 from sweep.report.nights.summary import NightSummary, SuiteOutcome, as_json
-from sweep.store.nights import lock_night, save_night
+from sweep.store.nights import load_night, lock_night, save_night
 from sweep.store.store import Store
 
 GROUPS_IN_JSON = 100
@@ -43,6 +44,7 @@ class Night:
         """`settings` go to every sweep."""
         self._requests, self._settings, self._judging, self._outlets = requests, settings, judging, outlets
         self._store = Store(next(iter(requests.values())).settings.results)
+        self._warned: set[str] = set()
         self.steps = Steps(outlets.log)
         self.name = name or tonight(runs_in(self._store), list(requests), datetime.now(UTC))
         check_night(self.name, list(requests))
@@ -60,7 +62,7 @@ class Night:
                 job = SuiteJob(suite, run_id, request, self._settings, self._judging, folder, self.steps, log)
                 with self._store.volume.trying_to(f"keep the lock of the night {self.name}"):
                     lock.confirm()
-                summary = replace(summary, suites={**summary.suites, suite.name: self._outcome_of(job)})
+                summary = replace(summary, suites={**summary.suites, suite.name: job.run()})
             self._publish(summary)
             log.say(f"The reports are in {folder}")
             return summary.code
@@ -72,13 +74,6 @@ class Night:
         waiting = {suite.name: SuiteOutcome(Exit.UNFINISHED, ["not compared"]) for suite in self._requests}
         started_at = earlier.started_at if earlier else datetime.now(UTC)
         return NightSummary(self.name, started_at, waiting, self._outlets.reports_url)
-
-    def _outcome_of(self, job: SuiteJob) -> SuiteOutcome:
-        try:
-            return job.run()
-        except CannotRun as error:  # The store is out of reach, which the summary must tell.
-            self._outlets.log.warn(str(error))
-            return SuiteOutcome(Exit.CANNOT_RUN, ["not compared"])
 
     def _publish(self, summary: NightSummary) -> None:
         """Each outlet is tried, whichever others fail."""
@@ -95,13 +90,17 @@ class Night:
                     outlets.webhook.post(values, text)
 
     def _record(self, summary: NightSummary) -> None:
+        volume, reports = self._store.volume, self._outlets.reports
         with self._warning_on_failure():
-            save_night(self._store.volume, self.name, as_json(summary, most_groups=0))
-            self._outlets.reports.write_page(self._store)
+            earlier = load_night(volume, self.name)
+            save_night(volume, self.name, record_of(summary, str(reports.path), earlier))
+            reports.write_page(self._store)
 
     @contextmanager
     def _warning_on_failure(self) -> Iterator[None]:
         try:
             yield
         except CannotRun as error:
-            self._outlets.log.warn(str(error))
+            if str(error) not in self._warned:
+                self._warned.add(str(error))
+                self._outlets.log.warn(str(error))

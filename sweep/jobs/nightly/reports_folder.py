@@ -4,11 +4,12 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from sweep.errors import CannotRun
 from sweep.jobs.nightly.suites import night_of, suite_of
-from sweep.report.nights.page import nights_page
+from sweep.report.nights.page import is_nights_page, nights_page
 from sweep.report.nights.record import NightRecord, SuiteRecord, read_record
 from sweep.report.nights.summary import INDEX, REPORTS, SUMMARY_JSON, SUMMARY_MD
 from sweep.store.manifest import RunInfo
@@ -23,7 +24,7 @@ def recorded(store: Store, name: str) -> NightRecord | None:
 
 
 def nights_of(store: Store, runs: Sequence[RunInfo]) -> list[NightRecord]:
-    """Oldest first. A night that has no summary in the store is described from its runs."""
+    """Oldest first. A night or a suite that has no summary in the store is described from its runs."""
     own: dict[str, list[RunInfo]] = {}
     for run in runs:
         if name := night_of(run):
@@ -32,7 +33,10 @@ def nights_of(store: Store, runs: Sequence[RunInfo]) -> list[NightRecord]:
         name: NightRecord(name, some[0].started_at, tuple(SuiteRecord(suite_of(run)) for run in some))
         for name, some in own.items()
     }
-    nights |= {name: night for name in recorded_nights(store.volume) if (night := recorded(store, name))}
+    for night in filter(None, (recorded(store, name) for name in recorded_nights(store.volume))):
+        told = {suite.name for suite in night.suites}
+        others = [SuiteRecord(suite_of(run)) for run in own.get(night.name, ()) if suite_of(run) not in told]
+        nights[night.name] = replace(night, suites=(*night.suites, *others))
     return sorted(nights.values(), key=lambda night: (night.started_at, night.name))
 
 
@@ -50,13 +54,21 @@ class ReportsFolder:
         self._write(f"{night}/{SUMMARY_JSON}", json.dumps(summary, indent=2) + "\n")
 
     def write_page(self, store: Store) -> None:
+        if self._has_other_index():
+            raise CannotRun(f"{self.path / INDEX} is not a page of nights, so it stays; move it to get one")
         nights = nights_of(store, store.runs())
         # Unlike pathlib's, this call never raises, whatever a damaged summary calls a suite.
         self._write(INDEX, nights_page(nights, lambda path: os.path.isfile(self.path / path)))  # noqa: PTH113
 
     def has_page_of(self, nights: Sequence[NightRecord]) -> bool:
         """Whether it has a page of nights, and the reports of any of these."""
-        return (self.path / INDEX).is_file() and any(map(self.files_of, reversed(nights)))
+        has_page = (self.path / INDEX).is_file() and not self._has_other_index()
+        return has_page and any(map(self.files_of, reversed(nights)))
+
+    def _has_other_index(self) -> bool:
+        path = self.path / INDEX
+        with _trying_to(f"read {path}"):
+            return path.exists() and not is_nights_page(path.read_bytes())
 
     def files_of(self, night: NightRecord) -> list[Path]:
         """Those that the job wrote. None, if the folder is that of another store's night of this name."""
@@ -66,16 +78,20 @@ class ReportsFolder:
             theirs = SUMMARY_JSON in names and read_record(night.name, (folder / SUMMARY_JSON).read_bytes())
         if theirs and theirs.started_at != night.started_at:
             return []
-        # An earlier attempt at the night may have had other suites.
-        stems = {name.rpartition(".")[0] for name in names}
-        suites = {stem for stem in stems if _reports_of(stem) <= names} | {one.name for one in night.suites}
+        suites = {one.name for one in night.suites}
+        if night.code is None:  # It is known only from its runs, and some of those may be gone.
+            stems = {name.rpartition(".")[0] for name in names}
+            suites |= {stem for stem in stems if _reports_of(stem) <= names}
         ours = names & {SUMMARY_MD}.union(*map(_reports_of, suites))
         return [folder / name for name in (*sorted(ours), *names & {SUMMARY_JSON})]
 
     def remove(self, night: NightRecord) -> None:
         folder = self.path / night.name
         with _trying_to(f"remove the reports in {folder}"):
-            for file in self.files_of(night):
+            files = self.files_of(night)
+            for file in (
+                [folder] if files and folder.is_symlink() else files
+            ):  # A link may lead to an archive.
                 file.unlink(missing_ok=True)
             if folder.is_dir() and not folder.is_symlink() and not any(folder.iterdir()):
                 folder.rmdir()

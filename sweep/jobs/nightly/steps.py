@@ -1,15 +1,20 @@
 """Run each step of a night in its own process, so that a crash costs one step and each Ray is fresh."""
 
 import os
+import re
 import selectors
+import signal
 import subprocess
 from typing import Protocol
 
 from sweep.errors import Exit
 from sweep.jobs.nightly import webhook
 from sweep.jobs.tied import tied_command
+from sweep.wording import one_line
 
 _POLL_S = 0.2
+_TAIL_BYTES = 2**16
+_LONGEST_CAUSE = 1000
 
 
 class Log(Protocol):
@@ -29,6 +34,8 @@ class Steps:
         self.is_stopped = False
         self._log = log
         self._child: subprocess.Popen[bytes] | None = None
+        self._stderr = b""
+        """The end of the last step's."""
 
     def stop(self, *_: object) -> None:
         self.is_stopped = True
@@ -40,7 +47,7 @@ class Steps:
         if self.is_stopped:
             return Exit.UNFINISHED
         env = {name: value for name, value in os.environ.items() if name != webhook.VARIABLE}
-        pipe = subprocess.PIPE
+        pipe, self._stderr = subprocess.PIPE, b""
         with subprocess.Popen(tied_command(words), stdout=pipe, stderr=pipe, env=env) as self._child:
             if self.is_stopped:  # the signal came while it was starting
                 self.stop()
@@ -48,6 +55,15 @@ class Steps:
         if self._child.returncode in list(Exit):
             return Exit(self._child.returncode)
         return Exit.UNFINISHED if self.is_stopped else Exit.CANNOT_RUN
+
+    def cause_of_failure(self) -> str:
+        """Of the last step, on one line."""
+        code = self._child.returncode if self._child else 0
+        if -code in list(signal.Signals):
+            return f"it was killed by {signal.Signals(-code).name}"
+        _, has_error, error = f"\n{self._stderr.decode(errors='replace')}".rpartition("\nerror: ")
+        joined = re.sub(r"(?<![:.])\n", "; ", error.strip())
+        return one_line(joined, _LONGEST_CAUSE) if has_error else f"it exited {code}"
 
     def _relay(self, child: subprocess.Popen[bytes]) -> None:
         """The pipes may not end with the child, since a process below it may hold them open."""
@@ -63,5 +79,7 @@ class Steps:
                 for key, _ in ready:
                     if output := os.read(key.fd, 2**16):
                         self._log.relay(output, key.fileobj is child.stderr)
+                        if key.fileobj is child.stderr:
+                            self._stderr = (self._stderr + output)[-_TAIL_BYTES:]
                     else:
                         pipes.unregister(key.fileobj)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -30,8 +30,18 @@ class SuiteJob:
     folder: Path
     steps: Steps
     log: Log
+    _errors: list[str] = field(default_factory=list, init=False)
 
     def run(self) -> SuiteOutcome:
+        try:
+            outcome = self._outcome()
+        except CannotRun as error:  # The store is out of reach, which the summary must tell.
+            self.log.warn(str(error))
+            self._errors.append(str(error))
+            outcome = SuiteOutcome(Exit.CANNOT_RUN, ["not compared"])
+        return replace(outcome, errors=self._errors)
+
+    def _outcome(self) -> SuiteOutcome:
         run_id, swept = self.run_id, self._sweep()
         store = Store(self._results)
         runs = runs_in(store)
@@ -78,16 +88,22 @@ class SuiteJob:
         return self.request.settings.results
 
     def _call(self, *words: str) -> Exit:
-        return self.steps.call(*words, f"--results={self._results}")
+        return self._step(words[0], *words, f"--results={self._results}")
+
+    def _step(self, name: str, *words: str) -> Exit:
+        code = self.steps.call(*words)
+        if code in (Exit.BAD_INPUT, Exit.CANNOT_RUN):
+            self._errors.append(f"{name} failed: {self.steps.cause_of_failure()}")
+        return code
 
     def _sweep(self) -> Exit:
         """A resumed run keeps its own settings, among them its base."""
         runs, words = runs_in(Store(self._results)), [*self.settings, *self.suite.settings]
         if any(run.run_id == self.run_id for run in runs):
-            return self.steps.call(*words, f"resume={self.run_id}")
+            return self._step("the sweep", *words, f"resume={self.run_id}")
         base = reference_before(runs, self.request, datetime.now(UTC))
         against = [f"against='{base.run_id}'"] if base else []  # Quoted, or 1.10 would be a number.
-        return self.steps.call(*words, f"run_id={self.run_id}", *against)
+        return self._step("the sweep", *words, f"run_id={self.run_id}", *against)
 
     def _report(self, *words: str) -> tuple[Exit, dict[str, str]]:
         """The exit code, and the report's answer if it was written."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sweep.report.ci.markdown import LIMIT_BYTES, code_span, escaped
 from sweep.report.nights.summary import SUMMARY_JSON, FindingGroup, NightSummary, SuiteOutcome
-from sweep.wording import count, counts
+from sweep.wording import count, counts, prose_parts
 
 _MODELS_SHOWN = 20
 _GROUPS_SHOWN = 10
@@ -25,16 +25,22 @@ def summary_lines(night: NightSummary) -> list[str]:
 
 
 def suite_lines(name: str, suite: SuiteOutcome) -> Iterator[str]:
-    caveats = f": {escaped(text)}" if (text := suite.answer.get("caveats")) else ""
+    caveats = f": {_sentence(text)}" if (text := suite.answer.get("caveats")) else ""
     yield f"- `{name}`: {suite.words}{caveats} ({'; '.join(suite.remarks)})"
+    yield from (f"  - {code_span(error)}" for error in suite.errors)
     if suite.answer:
         yield f"  - {escaped(suite.answer['impact'])}"
-        yield f"  - {escaped(suite.answer['headline'])}."
+        yield f"  - {_sentence(suite.answer['headline'])}."
     models = [f"model {model}: {text}" for model, text in suite.models.items()]
     yield from (f"  - {escaped(line)}" for line in models[:_MODELS_SHOWN])
     if len(models) > _MODELS_SHOWN:
         yield f"  - and {len(models) - _MODELS_SHOWN:,} more, which the report lists"
-    yield from (f"  - {escaped(cause)}" for cause in suite.gaps)
+    yield from (f"  - {_sentence(cause)}" for cause in suite.gaps)
+
+
+def _sentence(text: str) -> str:
+    """`escaped` sets a flag as code, and would show the backticks that the sentence has around it."""
+    return escaped("".join(piece for piece, _ in prose_parts(text)))
 
 
 def _lines(night: NightSummary) -> Iterator[str]:

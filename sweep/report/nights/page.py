@@ -35,6 +35,10 @@ class Trend:
     high: str = ""
 
 
+def is_nights_page(content: bytes) -> bool:
+    return b"<title>Nights of cudnn-sweep</title>" in content
+
+
 def nights_page(nights: Sequence[NightRecord], exists: Callable[[str], bool]) -> str:
     """`nights` are oldest first. Only the files that `exists` finds below the page's folder get a link."""
 

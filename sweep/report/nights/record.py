@@ -1,4 +1,4 @@
-"""Read back from a night's summary what the page of nights and `prune` need."""
+"""What the store keeps of a night's summary, for the page of nights and for `prune`."""
 
 import json
 import math
@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from sweep.errors import Exit
+from sweep.report.nights.summary import NightSummary, as_json, worst
 
 T = TypeVar("T")
 _LARGEST = 10**15
@@ -32,10 +33,29 @@ class NightRecord:
     """None for a night that is known only from its runs."""
     headline: str = ""
     rows_still_there: int = 0
+    reports: str | None = None
+    """The job's folder of reports."""
 
     @property
     def has_findings(self) -> bool:
         return bool(self.rows_still_there or any(suite.failing_rows for suite in self.suites))
+
+
+def record_of(night: NightSummary, reports: str, earlier: bytes | None) -> dict[str, Any]:
+    """`earlier` is the record of an earlier job of this night. Its suites that this job lacks are kept."""
+    record: dict[str, Any] = as_json(night, most_groups=0) | {"reports": reports}
+    suites = json.loads(earlier)["suites"] if earlier and read_record(night.name, earlier) else []
+    others = [suite for suite in suites if suite.get("run_id") and suite["suite"] not in night.suites]
+    troubles = [
+        f"; from an earlier job: {suite['outcome'].partition(';')[0].lower()} ({suite['suite']})"
+        for suite in others
+        if suite["exit_code"] != Exit.OK
+    ]
+    return record | {
+        "exit_code": int(worst([night.code, *(Exit(suite["exit_code"]) for suite in others)])),
+        "headline": night.headline + "".join(troubles),
+        "suites": record["suites"] + others,
+    }
 
 
 def read_record(name: str, content: bytes) -> NightRecord | None:
@@ -47,7 +67,8 @@ def read_record(name: str, content: bytes) -> NightRecord | None:
             return None
         suites = tuple(map(_suite, summary["suites"]))
         code, headline = Exit(summary["exit_code"]), _a(str, summary["headline"])
-        return NightRecord(name, started_at, suites, code, headline, _count(summary["rows_still_there"]))
+        still_there, reports = _count(summary["rows_still_there"]), _a(str, summary.get("reports", ""))
+        return NightRecord(name, started_at, suites, code, headline, still_there, reports or None)
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
 

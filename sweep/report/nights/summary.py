@@ -77,6 +77,8 @@ class SuiteOutcome:
     run_id: str | None = None
     reference: str | None = None
     findings: Findings | None = None
+    errors: Sequence[str] = ()
+    """Why each step that failed did so."""
 
     @property
     def words(self) -> str:
@@ -182,7 +184,7 @@ def _suite_json(night: NightSummary, name: str, most_groups: int) -> dict[str, A
         "exit_code": int(suite.code),
         "outcome": suite.words,
         **{key: suite.answer.get(key) or None for key in ("headline", "impact", "caveats")},
-        "remarks": [*suite.remarks, *suite.gaps],
+        "remarks": [*suite.remarks, *suite.errors, *suite.gaps],
         "models": suite.models,
         "counts": dict(found.counts),
         "regressions": dict(found.regressions),
