@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -76,3 +77,14 @@ def test_a_version_that_the_base_lacks_meets_the_nearest_below_it():
         ("9.9.0", "8.9.7"),
         ("9.10.0", "9.19.0"),
     ]
+
+
+@pytest.mark.parametrize("base", ["baseline", "baseline:9.19"])
+def test_of_the_runs_that_were_tagged_together_the_base_is_the_one_of_the_same_matrix(base):
+    now = datetime.now(UTC)
+    night = [
+        replace(run(name, "9.19.0", tag="baseline"), matrix=name, tagged_at=now) for name in ("full", "edge")
+    ]
+    for name in ("full", "edge"):
+        [pairing], _ = pair_sides([*night, replace(run("new", "9.19.0"), matrix=name)], base, "new")
+        assert pairing.base.run_id == name

@@ -75,7 +75,13 @@ def _choices(runs: Sequence[RunInfo], base: str, new: str) -> tuple[ChosenRun, C
         for run in _newest_first(runs):
             if (old := _label(run, base)) and (label := _label(run, new, besides=old)):
                 return ChosenRun(run, (old,)), ChosenRun(run, (label,))
-    return choose(runs, base), choose(runs, new)
+    before, after = choose(runs, base), choose(runs, new)
+    tag, tagged_at = before.run.tag, before.run.tagged_at
+    if tagged_at and tag in (base, base.rpartition(":")[0]):  # The suites of a night get their tag together.
+        wanted = tag, tagged_at, after.run.matrix
+        if alike := [run for run in runs if (run.tag, run.tagged_at, run.matrix) == wanted]:
+            before = choose(alike, base)
+    return before, after
 
 
 def _newest_first(runs: Sequence[RunInfo]) -> list[RunInfo]:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from sweep.analysis.compare.sides import run_named
 from sweep.cli.flags.store import add_store_flags, open_store
-from sweep.cli.printing import say
+from sweep.cli.printing import log
 from sweep.errors import Exit, UserError
 from sweep.jobs.nightly.suites import BASELINE, night_of
 from sweep.store.manifest import RunInfo
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> Exit:
         set_tag(store, [each.run_id for each in runs], tag)
     for each in runs:
         before = f" (it was tagged {each.tag})" if each.tag not in (None, tag) else ""
-        say(f"{each.run_id} {f'is tagged {tag}' if tag else 'has no tag'}{before}")
+        log(f"{each.run_id} {f'is tagged {tag}' if tag else 'has no tag'}{before}")
     return Exit.OK
 
 
