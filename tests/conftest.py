@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -6,6 +7,17 @@ from sweep.measure.devices.host import HostDevice
 from sweep.workers.gpus import local_gpus
 from tests.cluster.driving import scene  # noqa: F401
 from tests.measure.cuda.emulation import EmulatedDevice
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_pandas(tmp_path_factory):
+    """Programs that tests start lack it, as a plain install does. PyArrow would import it in every one."""
+    folder = tmp_path_factory.mktemp("hidden")
+    (folder / "pandas.py").write_text("raise ModuleNotFoundError('no pandas', name='pandas')\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture(scope="session", params=["host", "emulated", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -23,6 +35,9 @@ def device(request, tmp_path_factory):
 
 
 def pytest_collection_modifyitems(items):
+    # Files that run whole sweeps take longest. They go first, so that none is left to run alone at the end.
+    with_sweeps = {item.path for item in items if "scene" in item.fixturenames}
+    items.sort(key=lambda item: item.path not in with_sweeps)
     marked = [item for item in items if item.get_closest_marker("gpu")]
     if marked and not local_gpus():
         for item in marked:

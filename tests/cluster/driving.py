@@ -39,10 +39,11 @@ def have_ended(processes):
 
 class Driver:
     def __init__(self, command, folder, env):
+        path = os.pathsep.join([str(ROOT), os.environ["PYTHONPATH"]])
         self.process = subprocess.Popen(
             command,
             cwd=folder,
-            env=os.environ | {"PYTHONPATH": str(ROOT)} | env,
+            env=os.environ | {"PYTHONPATH": path} | env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
