@@ -32,6 +32,13 @@ class Died(Exception):
         self.step, self.status, self.from_outside = step, status, from_outside
 
 
+def worker_environment() -> dict[str, str]:
+    """Ray sets and removes variables around an actor's calls, so one may vanish while this thread copies."""
+    inherited = {name: value for name in os.environ if (value := os.environ.get(name)) is not None}
+    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    return inherited | one_thread | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+
+
 class WorkerProcess:
     """Starts at once and loads its backend; `open` puts it on the device.
 
@@ -41,8 +48,6 @@ class WorkerProcess:
     def __init__(self, spec: WorkerSpec) -> None:
         ours, theirs = socket.socketpair()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        settings = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        settings |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
         self._step_file = StepFile()
         shared = theirs.fileno(), self._step_file.file.fileno()
         with theirs:
@@ -52,7 +57,7 @@ class WorkerProcess:
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=shared,
-                env=os.environ | settings,
+                env=worker_environment(),
                 start_new_session=True,
             )
         self._connection = Connection(ours.detach())
