@@ -1,6 +1,6 @@
 """The times of the stored run that `against=` names, as a GPU's runner looks them up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -29,6 +29,17 @@ class Baseline:
     def read(cls, store: Store, run_id: str, labels: Sequence[str]) -> Self:
         wanted = (pc.field("time_us") > 0) & pc.field("cudnn_label").isin(labels)
         return cls(store.read([run_id], _COLUMNS, wanted).sort_by("case_id"), tuple(labels))
+
+    def __reduce__(self) -> tuple[Callable[..., Self], tuple[bytes, tuple[str, ...]]]:
+        """As bytes: older releases of Ray import pandas to send a table, and an install may lack it."""
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, self.rows.schema) as writer:
+            writer.write_table(self.rows)
+        return self._from_bytes, (sink.getvalue().to_pybytes(), self.labels)
+
+    @classmethod
+    def _from_bytes(cls, rows: bytes, labels: tuple[str, ...]) -> Self:
+        return cls(pa.ipc.open_stream(rows).read_all(), labels)
 
     @cached_property
     def _places(self) -> dict[str, tuple[int, int]]:
