@@ -85,6 +85,14 @@ def cluster(tmp_path_factory):
             owner.kill()
 
 
+def requests_to(proxy):
+    heard = []
+    while select.select([proxy], [], [], 0)[0]:
+        with proxy.accept()[0] as caller:
+            heard.append(caller.recv(200) if select.select([caller], [], [], 5)[0] else b"")
+    return heard
+
+
 def descendants(pid):
     return psutil.Process(pid).children(recursive=True)
 
@@ -158,7 +166,7 @@ def test_a_signal_to_the_owners_group_leaves_ray_working(cluster):
 def test_it_asks_no_metadata_address_or_usage_server(cluster):
     log = Path(cluster.seen[0]["HOME"], "ray/session_latest/logs/dashboard.log")
     until(lambda: log.exists() and "Usage reporting is disabled" in log.read_text())  # It asks before this.
-    assert select.select([cluster.proxy], [], [], 0)[0] == []
+    assert requests_to(cluster.proxy) == []
 
 
 def test_killing_the_owner_leaves_no_process_and_no_file(cluster):

@@ -27,6 +27,7 @@ _QUIET = {
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",  # a head may post a report even with statistics off
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # else under `uv run` every worker rebuilds the environment
     "RAY_AUTH_MODE": "token",
+    "no_grpc_proxy": "127.0.0.1",  # or ray[default] asks the user's HTTP proxy for its own metrics agent
 }
 
 _TUNING = {
