@@ -78,6 +78,7 @@ class ActorPool:
         self._holding: list[ActorHandle] = []
         self._declined: Counter[str] = Counter()
         self._false_starts: Counter[str] = Counter()
+        self._first_nodes: set[str] = set()
         self._survey_at = 0.0
         self._looked_at = time.monotonic()
 
@@ -194,6 +195,14 @@ class ActorPool:
             self._holding.remove(handle)
             self._kill(handle)
 
+    def _leave_new_nodes_to_requests(self, room: Counter[str]) -> None:
+        """Only a request that was met shows that a slow actor has its device, and needs no other node."""
+        self._first_nodes = self._first_nodes or set(room)
+        if self._missing():
+            unused = self._demand.granted - Counter(handle.node_id for handle in self.handles)
+            for node_id in room.keys() - self._first_nodes:
+                room[node_id] = min(room[node_id], unused[node_id])
+
     def _missing(self) -> int:
         """How many devices to ask an autoscaler for."""
         # A request would be met by a free device that we have no use for, or bring more of its kind.
@@ -223,6 +232,7 @@ class ActorPool:
         room.subtract(handle.node_id for handle in self.handles)
         self.is_exhausted = not +room and all(handle.origins for handle in self.handles)
         self._release_declined(room)
+        self._leave_new_nodes_to_requests(room)
         starts = min(most - sum(handle.is_placed for handle in self.handles), (+room).total())
         for _ in range(starts):
             [(node_id, _)] = room.most_common(1)

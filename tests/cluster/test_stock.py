@@ -77,11 +77,14 @@ def test_a_job_gets_new_nodes_for_its_workers_and_brings_them_the_package(cluste
     assert len({worker.parent().ppid() for worker in workers}) == 2
     for worker in workers:
         assert str(ROOT) not in worker.environ()["PYTHONPATH"].split(":")
+    assert state_of(cluster, scene)["requests"] == ["REMOVED"]
     scene.order(gate=6)
     assert "Run run finished: 6 cases" in job.ends(0).out
     assert "working folder" not in job.out
     assert scene.batches(gpu_name="Fake A", status="passed") == one_to(6)
-    assert state_of(cluster, scene) == {"gpus": 2, "requests": ["REMOVED"]}
+    state = state_of(cluster, scene)
+    assert state["requests"] == ["REMOVED"]
+    assert state["gpus"] >= 2  # For two requests the autoscaler itself sometimes adds three nodes.
 
 
 def test_this_cluster_stays_on_loopback(cluster):
