@@ -1,8 +1,6 @@
 """Run `python -m sweep` for a Python caller, whose own process may hold PyTorch's cuDNN, Ray or Hydra."""
 
-import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
@@ -10,6 +8,7 @@ from datetime import UTC, datetime
 from sweep.errors import CannotRun, Exit, UserError
 from sweep.jobs.tied import tied_command
 from sweep.store.run_id import new_run_id
+from sweep.workers.child_environment import child_environment
 
 
 def list_cases(words: Sequence[str], note: Callable[[str], object]) -> list[str]:
@@ -35,7 +34,6 @@ def run_sweep(words: Sequence[str], show: Callable[[str], object]) -> tuple[str,
 
 def _call(words: Sequence[str], hear: Callable[[str], object]) -> tuple[Exit, str]:
     """The exit code and the standard output. `hear` gets the lines of standard error, but for an error's."""
-    settings = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "PYTHONIOENCODING": "utf-8"}
     error = ""
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
         with subprocess.Popen(
@@ -44,7 +42,7 @@ def _call(words: Sequence[str], hear: Callable[[str], object]) -> tuple[Exit, st
             stdout=output,
             stderr=subprocess.PIPE,
             encoding="utf-8",
-            env=os.environ | settings,
+            env=child_environment() | {"PYTHONIOENCODING": "utf-8"},
         ) as child:
             try:
                 for line in child.stderr or ():

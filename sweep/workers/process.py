@@ -17,6 +17,7 @@ from sweep.errors import CannotRun
 from sweep.measure.task import Step
 from sweep.rows.outcome import Outcome
 from sweep.rows.status import Status
+from sweep.workers.child_environment import child_environment
 from sweep.workers.deadline import GLANCE_S, Deadline
 from sweep.workers.messages import Reply, StepFile, WorkerSpec
 
@@ -33,10 +34,7 @@ class Died(Exception):
 
 
 def worker_environment() -> dict[str, str]:
-    """Ray sets and removes variables around an actor's calls, so one may vanish while this thread copies."""
-    inherited = {name: value for name in os.environ if (value := os.environ.get(name)) is not None}
-    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-    return inherited | one_thread | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    return child_environment() | dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 class WorkerProcess:

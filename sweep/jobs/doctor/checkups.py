@@ -1,7 +1,6 @@
 """The check-ups of `doctor`, in order. This module imports with nothing but Python installed."""
 
 import json
-import os
 import platform
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from importlib import metadata
 
 from sweep.errors import CannotRun
 from sweep.version import __version__
+from sweep.workers.child_environment import child_environment
 
 _DEPENDENCIES = """
     duckdb filelock hydra-core ijson jinja2 numpy nvidia-ml-py omegaconf psutil pyarrow pyyaml ray rich
@@ -54,7 +54,7 @@ def ask_child(code: str, *arguments: str) -> str:
             capture_output=True,
             text=True,
             errors="replace",
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env=child_environment(),
             timeout=_CHILD_LIMIT_S,
         )
     except subprocess.TimeoutExpired:
