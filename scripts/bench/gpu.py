@@ -6,11 +6,11 @@ NVBench needs `pip install cuda-bench`, and the PyTorch loop needs `torch`. A to
 import argparse
 import importlib.util
 import json
-import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,11 +21,15 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
 
 import sweep  # noqa: E402
+from scripts.bench.gpu_tools.timed_sweep import SweepTimes, timed_sweep  # noqa: E402
 from sweep.measure.timing.schedule import LONG_US  # noqa: E402
 
 Row = dict[str, Any]
 HEURISTIC = "+matrix=deepbench", "matrix.sample=60", "plans=heuristic"
+BOTH_VERSIONS = "cudnn=[9.14.0,9.19.0]"
 CHECK_LAUNCHES = 2
+STAGED_SHARE = 5
+"""One case in so many is timed by stage."""
 NVBENCH_FROM_US = 80
 
 
@@ -47,21 +51,40 @@ def floor_s(rows: list[Row]) -> float:
 
 
 class Benchmark:
-    def __init__(self, cudnn: str, results: str, superbench: str | None) -> None:
-        self._cudnn, self._results, self._binary = cudnn, results, superbench
+    def __init__(self, arguments: argparse.Namespace, results: str) -> None:
+        self._cudnn, self._results, self._sample = arguments.cudnn, results, arguments.sample
+        self._binary = arguments.superbench and str(Path(arguments.superbench).resolve())
+        self._reference = arguments.reference and Path(arguments.reference).resolve()
 
-    def sweep(self, run_id: str, *settings: str) -> tuple[float, list[Row]]:
-        where = f"cudnn={self._cudnn}", f"results={self._results}", f"run_id={run_id}", "workers=1"
-        cold_s, done = timed("-m", "sweep", *settings, *where)
-        [warm_s] = map(float, re.findall(r"cases? in ([\d.]+) s once workers were up", done.stderr))
+    def warm_up(self) -> None:
+        """Compile our own kernels, and read the libraries into the page cache."""
+        for number, checkout in enumerate(filter(None, (ROOT, self._reference))):
+            where = f"results={self._results}", f"run_id=warm-up-{number}"
+            timed_sweep(checkout, "+matrix=superbench", f"cudnn={self._cudnn}", *where)
+
+    def sweep(self, run_id: str, *settings: str, checkout: Path = ROOT) -> tuple[SweepTimes, list[Row]]:
+        if not any(setting.startswith("cudnn=") for setting in settings):
+            settings += (f"cudnn={self._cudnn}",)
+        times = timed_sweep(checkout, *settings, f"results={self._results}", f"run_id={run_id}", "workers=1")
         rows = sweep.load(run_id, results=self._results).to_pylist()
         cases, plans = len({row["case_id"] for row in rows}), sum(row["status"] == "passed" for row in rows)
-        print(f"{' '.join(settings)} on {rows[0]['gpu_name']}, cuDNN {rows[0]['cudnn_version']}")
-        print(f"  {cases} cases, {plans} plans passed: cold {cold_s:.1f} s, warm {warm_s:.2f} s")
-        print(f"  {1000 * warm_s / cases:.1f} ms a case ({cases / warm_s:.1f} a second)", end="; ")
-        print(f"{1000 * warm_s / plans:.1f} ms a plan ({plans / warm_s:.0f} a second)", end="; ")
-        print(f"floor {1000 * floor_s(rows) / plans:.1f} ms a plan")
-        return cold_s, rows
+        whose = "" if checkout == ROOT else ", by the reference checkout"
+        print(f"{' '.join(settings)} on {rows[0]['gpu_name']}{whose}")
+        print(f"  {cases} cases, {dict(Counter(row['status'] for row in rows))}")
+        print(f"  cold {times.cold_s:.1f} s, warm {times.warm_s:.2f} s, GPU busy {times.busy_percent:.0f}%")
+        print(
+            f"  {1000 * times.warm_s / cases:.2f} ms a case; {1000 * times.warm_s / plans:.2f} ms a plan",
+            end=" ",
+        )
+        print(f"({plans / times.warm_s:.0f} a second); floor {1000 * floor_s(rows) / plans:.1f} ms a plan")
+        return times, rows
+
+    def beside_reference(self, run_id: str, *settings: str) -> list[Row]:
+        ours, rows = self.sweep(run_id, *settings)
+        if self._reference:
+            theirs, _ = self.sweep(f"{run_id}-reference", *settings, checkout=self._reference)
+            print(f"  ours takes {ours.warm_s / theirs.warm_s:.2f} of its warm time")
+        return rows
 
     def child(self, name: str, needs: str, lines: list[str], *arguments: str) -> tuple[float, Any]:
         """A script of gpu_tools/: one-line cases in, and a line of JSON out."""
@@ -76,10 +99,11 @@ class Benchmark:
         return seconds, json.loads(done.stdout.splitlines()[-1])
 
     def stages(self, rows: list[Row], plans: str) -> None:
-        lines = list(dict.fromkeys(row["case_spec"] for row in rows))
+        lines = list(dict.fromkeys(row["case_spec"] for row in rows))[::STAGED_SHARE]
         _, seconds = self.child("stages", "cupy", lines, self._cudnn, plans)
+        count = sum(row["case_spec"] in lines for row in rows)
         print(
-            "  ms a plan, by stage:", ", ".join(f"{k} {1000 * s / len(rows):.2f}" for k, s in seconds.items())
+            "  ms a plan in one worker:", ", ".join(f"{k} {1000 * s / count:.2f}" for k, s in seconds.items())
         )
 
     def pytorch(self, rows: list[Row]) -> None:
@@ -89,7 +113,8 @@ class Benchmark:
             print(f"  PyTorch loop: cold {cold_s:.1f} s, warm {pace}; its check failed {loop['failed']}")
 
     def superbench(self) -> None:
-        ours_s, rows = self.sweep("superbench", "+matrix=superbench")
+        ours, rows = self.sweep("superbench", "+matrix=superbench")
+        ours_s = ours.cold_s
         lines = [f"{row['case_spec']} algo={row['algo']}" for row in rows]
         passed = {line: row for line, row in zip(lines, rows, strict=True) if row["status"] == "passed"}
         cold_s, times = self.child("under_nvbench", "cuda.bench", list(passed), self._cudnn)
@@ -119,21 +144,36 @@ class Benchmark:
         self.pytorch(first)
 
     def heuristic(self) -> None:
-        self.stages(self.sweep("heuristic", *HEURISTIC)[1], "heuristic")
+        self.beside_reference("heuristic", *HEURISTIC)
+
+    def _sampled(self) -> list[str]:
+        return [f"matrix.sample={self._sample}"] if self._sample else []
+
+    def full(self) -> None:
+        self.beside_reference("full", "+matrix=full", BOTH_VERSIONS, *self._sampled())
+
+    def fuzz(self) -> None:
+        self.beside_reference("fuzz", "+matrix=fuzz", "plans=engines", *self._sampled())
+
+    def attention(self) -> None:
+        self.sweep("attention", "+matrix=attention", *self._sampled())
 
 
 def main() -> None:
-    parts = "superbench", "deepbench", "heuristic"
+    parts = "superbench", "deepbench", "heuristic", "full", "fuzz", "attention"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--cudnn", default="wheel")
+    parser.add_argument("--sample", type=int, metavar="N", help="cases of full, fuzz and attention")
+    parser.add_argument("--reference", metavar="DIR", help="another checkout, to run the same sweeps")
     parser.add_argument("--superbench", metavar="PATH", help="SuperBench's cudnn_benchmark binary")
     parser.add_argument("--results", metavar="DIR", help="keep the runs in this store")
+    parser.add_argument("--no-warm-up", action="store_true", help="if this machine has just run a sweep")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        results = str(Path(arguments.results or scratch).resolve())
-        binary = arguments.superbench and str(Path(arguments.superbench).resolve())
-        benchmark = Benchmark(arguments.cudnn, results, binary)
+        benchmark = Benchmark(arguments, str(Path(arguments.results or scratch).resolve()))
+        if not arguments.no_warm_up:
+            benchmark.warm_up()
         for part in arguments.only or parts:
             run: Callable[[], None] = getattr(benchmark, part)
             run()

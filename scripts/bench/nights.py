@@ -7,7 +7,6 @@ It needs the wheel of cuDNN 9.19.0, and the GPU to itself.
 
 import argparse
 import itertools
-import json
 import os
 import subprocess
 import sys
@@ -20,7 +19,7 @@ sys.path.insert(0, str(ROOT))
 
 import sweep  # noqa: E402
 from sweep.analysis.verdict import REGRESSIONS  # noqa: E402
-from tests.gpu.slowed import is_planted  # noqa: E402
+from tests.gpu.slowed import is_planted, write_times  # noqa: E402
 
 
 def call(module: str, *arguments: str) -> int:
@@ -62,8 +61,7 @@ def planted(suite: str, settings: list[str], results: str) -> None:
     runs = [f"nightly-{name}-{suite.replace(':', '-')}" for name in ("before", "after")]
     night("before", suite, [*settings, "cudnn=wheel"], results)
     before = sweep.load(runs[0], results=results).to_pylist()
-    times.write_text(json.dumps({row["case_id"]: row["time_us"] for row in before}))
-    os.environ["SLOWED_TIMES"] = str(times.absolute())
+    os.environ["SLOWED_TIMES"] = write_times(before, times)
     night("after", suite, [*settings, "cudnn=9.19.0"], results)
     rows = [row for row in sweep.compare(*runs, results=results).to_pylist() if row["ratio"]]
     for title, wanted in (("slowed by 10%", True), ("the others", False)):

@@ -73,6 +73,9 @@ class _GuardedProblem(Problem):
         return _GuardedExecutable(self._inner.with_separate_steps(unfused.inner))
 
 
+def is_ours(backend: Backend) -> bool:
+    return type(backend).__module__.startswith("sweep.")
+
+
 def problem_of(backend: Backend, case: Case, api: str) -> Problem:
-    is_ours = type(backend).__module__.startswith("sweep.")
-    return backend.problem(case, api) if is_ours else _GuardedProblem(backend, case, api)
+    return backend.problem(case, api) if is_ours(backend) else _GuardedProblem(backend, case, api)

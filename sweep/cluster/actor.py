@@ -1,4 +1,4 @@
-"""The Ray actor that holds one device: a short queue of cases, and a thread that works through it.
+"""The Ray actor that holds one device: a short queue of cases, and the lanes that work through it.
 
 The actor itself never touches the device. Its worker processes do, so that a crash costs no more than one of
 them, and `exchange` answers within moments whatever a plan does: silence means that the node is gone.
@@ -6,25 +6,23 @@ them, and `exchange` answers within moments whatever a plan does: silence means 
 
 import os
 import threading
-import time
 import traceback
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Literal
 
 import pyarrow as pa
 
-from sweep.cases.entry import Entry
-from sweep.errors import CannotRun, OwnFault
-from sweep.ops.one_line import parse_entry
+from sweep.backends.registry import backend_class
+from sweep.errors import CannotRun
 from sweep.rows.outcome import Origin
 from sweep.rows.row import Row
 from sweep.store.schema import SCHEMA
 from sweep.version import __version__
-from sweep.workers.gpu_runner import GpuRunner, RunSpec
-from sweep.workers.group import WorkerGroup
+from sweep.workers.gpu_runner import RunSpec
+from sweep.workers.gpus import local_gpus
+from sweep.workers.lane_count import HostShare, lane_count
+from sweep.workers.lanes import Finished, Lanes
 from sweep.workers.messages import DeviceUnusable
 
 ANSWER_S = 0.25
@@ -33,10 +31,6 @@ LOW_S = 0.1
 """With less work than this in its queue, an actor asks for more at once."""
 SLOW_CASE_S = 1.0
 """An actor that is on one case for this long hands its queue back, if others have nothing to do."""
-TURN = 64
-"""Cases that a version runs at a stretch where the device takes one process at a time."""
-HOLD_S, IDLE_S = 120.0, 0.3
-"""Cases that wait for fresh processes get them after this long, or when no case has come for this long."""
 
 
 @dataclass(frozen=True)
@@ -59,121 +53,76 @@ class ActorUpdate:
     trouble: Trouble | None = None
 
 
+def _trouble_of(error: Exception) -> Trouble:
+    if isinstance(error, CannotRun):
+        return Trouble("device" if isinstance(error, DeviceUnusable) else "library", str(error))
+    if isinstance(error, OSError | MemoryError):  # such as a full /tmp: other nodes may be sound
+        return Trouble("device", f"{type(error).__name__}: {error}")
+    return Trouble("bug", "".join(traceback.format_exception(error)))
+
+
+def _packed(rows: list[Row]) -> bytes:
+    packed: bytes = pa.RecordBatch.from_pylist(rows, SCHEMA).serialize().to_pybytes()
+    return packed
+
+
+def _lanes_for(run: RunSpec, host: HostShare) -> int:
+    if run.sweep_version != __version__:
+        raise CannotRun(f"it has cudnn-sweep {__version__}, and the driver {run.sweep_version}")
+    gpus = local_gpus() if backend_class(run.backend).device == "cuda" else []
+    return lane_count(run.lanes, next(iter(gpus), None), host, len(run.libraries), run.plans)
+
+
 class GpuActor:
-    def __init__(self, run: RunSpec, assigned_gpus: Callable[[], Sequence[object]] = list) -> None:
+    def __init__(
+        self,
+        run: RunSpec,
+        assigned_gpus: Callable[[], Sequence[object]] = list,
+        host: HostShare | None = None,
+    ) -> None:
         if gpus := assigned_gpus():  # Ray does not set this on nodes that tell it not to.
             os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, gpus))
         if home := os.environ.get("SWEEP_HOME"):
             os.environ["HOME"] = home  # An embedded Ray has a home of its own; caches belong in the user's.
-        self._changed = threading.Condition()
-        self._queue: deque[str] = deque()
-        self._done: list[str] = []
-        self._rows: list[Row] = []
-        self._own_faults: dict[str, str] = {}
-        self._begun: dict[str, str] = {}
-        """The lines of the cases that have left the queue and are not done, by id."""
-        self._release_at = 0.0
-        self._origins: tuple[Origin, ...] = ()
-        self._trouble: Trouble | None = None
-        self._busy_since: float | None = None
-        self._prebuild, self._is_retired = run.prebuild, False
-        self._case_s, self._turn, self._is_news = QUEUE_S, 1, True
-        threading.Thread(target=self._work, args=(run,), daemon=True).start()
+        self._prebuild, self._has_told_origins, self._news = run.prebuild, False, threading.Event()
+        self._news.set()
+        try:
+            self._lanes = Lanes(run, _lanes_for(run, host or HostShare()), self._look_for_news)
+            self._lanes.start()
+        except Exception as error:
+            self._lanes = Lanes(run, 0, self._look_for_news)
+            self._lanes.error = error
 
     def exchange(self, lines: list[str], others_wait: bool = False) -> ActorUpdate:
         """Take cases, and tell what has happened since the last call."""
-        with self._changed:
-            self._queue += lines
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: self._is_news, ANSWER_S)
-            done, rows, self._done, self._rows, self._is_news = self._done, self._rows, [], [], False
-            returned, wanted = [], max(0, self._queue_length() - len(self._queue))
-            is_slow = self._busy_since and time.monotonic() > self._busy_since + SLOW_CASE_S
-            if others_wait and is_slow and self._turn == 1:
-                returned, self._queue, wanted = list(self._queue), deque(), 0
-            origins, trouble, faults, self._own_faults = self._origins, self._trouble, self._own_faults, {}
-        packed = pa.RecordBatch.from_pylist(rows, SCHEMA).serialize().to_pybytes() if rows else b""
-        return ActorUpdate(origins, done, packed, returned, faults, wanted, trouble)
+        lanes, queue = self._lanes, self._lanes.queue
+        with lanes.changed:
+            queue.add(lines)
+            lanes.changed.notify_all()
+        self._news.wait(ANSWER_S)
+        with lanes.changed:
+            self._news.clear()
+            finished, lanes.finished = lanes.finished, Finished()
+            returned, wanted = [], max(0, self._queue_length() - len(queue))
+            if others_wait and queue.stretch == 1 and queue.is_stuck(SLOW_CASE_S):
+                returned, wanted = queue.take_all(), 0
+            origins, trouble = lanes.origins, _trouble_of(lanes.error) if lanes.error else None
+            self._has_told_origins = bool(origins)
+        rows = _packed(finished.rows) if finished.rows else b""
+        return ActorUpdate(origins, finished.lines, rows, returned, finished.own_faults, wanted, trouble)
 
     def retire(self) -> None:
         """End the workers. The actor stays, and with it Ray's reservation of the device."""
-        with self._changed:
-            self._is_retired = True
-            self._changed.notify_all()
+        with self._lanes.changed:
+            self._lanes.stop()
 
     def _queue_length(self) -> int:
-        return max(self._turn, self._prebuild, min(LONGEST_QUEUE, 1 + int(QUEUE_S / self._case_s)))
+        for_a_while = min(LONGEST_QUEUE, 1 + int(QUEUE_S / (self._lanes.case_s or QUEUE_S)))
+        queue = self._lanes.queue
+        return max(queue.stretch, len(queue.lanes), self._prebuild, for_a_while)
 
-    def _queued(self) -> list[Entry]:
-        with self._changed:
-            lines = list(islice(self._queue, self._prebuild))
-        return [parse_entry(line) for line in lines]
-
-    def _work(self, run: RunSpec) -> None:
-        try:
-            if run.sweep_version != __version__:
-                raise CannotRun(f"it has cudnn-sweep {__version__}, and the driver {run.sweep_version}")
-            with WorkerGroup(run.backend, run.libraries, run.options) as group:
-                runner = GpuRunner(run, group)
-                with self._changed:
-                    self._turn = TURN if group.is_exclusive and len(group.labels) > 1 else 1
-                    self._origins, self._is_news = tuple(group.origins), True
-                    self._changed.notify_all()
-                while not self._is_retired:
-                    self._take_a_turn(runner)
-            return
-        except DeviceUnusable as error:
-            trouble = Trouble("device", str(error))
-        except CannotRun as error:
-            trouble = Trouble("library", str(error))
-        except (OSError, MemoryError) as error:  # such as a full /tmp: other nodes may be sound
-            trouble = Trouble("device", f"{type(error).__name__}: {error}")
-        except Exception:
-            trouble = Trouble("bug", traceback.format_exc())
-        with self._changed:
-            self._trouble, self._is_news = trouble, True
-            self._changed.notify_all()
-
-    def _take_a_turn(self, runner: GpuRunner) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._queue or self._is_retired, IDLE_S if self._begun else None)
-            lines = [self._queue.popleft() for _ in range(min(self._turn, len(self._queue)))]
-            start = self._busy_since = time.monotonic()
-        if not self._begun:
-            self._release_at = start + HOLD_S
-        if lines:
-            self._run_lines(runner, lines)
-            self._case_s = 0.6 * self._case_s + 0.4 * (time.monotonic() - start) / len(lines)
-        if self._begun and (not lines or time.monotonic() > self._release_at):
-            try:
-                self._hand_over(runner, runner.finish_held())
-            except OwnFault as fault:
-                self._give_up(list(self._begun), fault)
-        with self._changed:
-            self._busy_since = None
-            if len(self._queue) <= min(self._queue_length() // 3, LOW_S / self._case_s):
-                self._is_news = True
-                self._changed.notify_all()
-
-    def _run_lines(self, runner: GpuRunner, lines: list[str]) -> None:
-        entries = [parse_entry(line) for line in lines]
-        try:
-            rows = runner.run_cases(entries, self._queued)
-        except OwnFault as fault:
-            if len(lines) == 1:
-                self._begun[entries[0].case.id] = lines[0]
-                self._give_up([entries[0].case.id], fault)
-            for line in lines if len(lines) > 1 else ():
-                self._run_lines(runner, [line])
-            return
-        self._begun |= {entry.case.id: line for entry, line in zip(entries, lines, strict=True)}
-        self._hand_over(runner, rows)
-
-    def _hand_over(self, runner: GpuRunner, rows: list[Row]) -> None:
-        with self._changed:
-            self._done += [self._begun.pop(id) for id in self._begun.keys() - runner.held]
-            self._rows += rows
-
-    def _give_up(self, ids: list[str], fault: OwnFault) -> None:
-        with self._changed:
-            self._own_faults |= {self._begun.pop(id): str(fault) for id in ids}
+    def _look_for_news(self) -> None:
+        lanes = self._lanes
+        is_low = len(lanes.queue) <= min(self._queue_length() // 3, LOW_S / (lanes.case_s or QUEUE_S))
+        if lanes.error or (lanes.origins and (is_low or not self._has_told_origins)):
+            self._news.set()

@@ -17,6 +17,7 @@ from sweep.cluster.demand import Demand
 from sweep.cluster.head import Head, HeadLost
 from sweep.rows.outcome import Origin
 from sweep.workers.gpu_runner import RunSpec
+from sweep.workers.lane_count import HostShare
 
 SURVEY_S = 1.0
 PLACEMENT_S = 10.0
@@ -62,6 +63,13 @@ def _cause(error: RayError) -> str:
         return "its node or process is out of reach"
     # What follows is a page of guesses, and the same for every death.
     return str(error).strip().splitlines()[-1].partition(" Worker exit type:")[0][:300]
+
+
+def _host_share(node: dict[str, Any]) -> HostShare:
+    """Ray knows a container's limits."""
+    resources = node["Resources"]
+    gpus = max(1, resources.get("GPU", 0))
+    return HostShare(resources.get("CPU", 0) / gpus, resources.get("memory", 0) / gpus)
 
 
 class ActorPool:
@@ -239,7 +247,7 @@ class ActorPool:
             room[node_id] -= 1
             place = NodeAffinitySchedulingStrategy(node_id, soft=False)
             start = self._actor_class.options(scheduling_strategy=place).remote
-            actor = self._head.call(partial(start, self._run, ray.get_gpu_ids))
+            actor = self._head.call(partial(start, self._run, ray.get_gpu_ids, _host_share(nodes[node_id])))
             self.handles.append(ActorHandle(node_id, nodes[node_id]["NodeManagerHostname"], actor))
             self.ask(self.handles[-1], [])
         return starts > 0

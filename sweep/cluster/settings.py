@@ -20,6 +20,7 @@ class Settings:
     against: str | None = None
     """The stored run whose times decide what is measured again, as typed."""
     workers: int | None = None
+    lanes: int | None = None
     gpu: str | None = None
     time_limit_s: float | None = None
     gpu_wait_s: float = 120.0

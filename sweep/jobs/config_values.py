@@ -26,6 +26,7 @@ T = TypeVar("T")
 _SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}"
 _MAX_SECONDS = 366 * 86400
+_MOST_LANES = 16
 _CUDNN_NAME = re.compile(r"wheel|system|latest|[0-9]+(\.[0-9]+){0,3}", re.IGNORECASE)
 
 
@@ -63,6 +64,7 @@ def settings_of(config: Mapping[str, Any]) -> Settings:
         tag=read("tag", text),
         against=read("against", text),
         workers=read("workers", _count),
+        lanes=read("lanes", lambda key, value: integer(key, value, 1, _MOST_LANES)),
         gpu=read("gpu", text),
         time_limit_s=read("time_limit", _duration),
         gpu_wait_s=read("gpu_wait_s", _seconds, default=Settings.gpu_wait_s),

@@ -14,7 +14,7 @@ from sweep.store.case_list import load_cases
 from sweep.store.manifest import RunInfo
 from sweep.store.store import Store
 
-FREE = frozenset({"workers", "ray", "time_limit", "gpu_wait_s", "timeout_s", "results", "resume"})
+FREE = frozenset({"workers", "lanes", "ray", "time_limit", "gpu_wait_s", "timeout_s", "results", "resume"})
 CASES = frozenset({"matrix", "case", "cases", "free_dims"})
 
 

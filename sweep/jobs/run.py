@@ -131,7 +131,15 @@ class Sweep:
         libraries = settings.cudnn or (None,)
         baseline = baseline_of(self._store, info, view.note)
         spec = RunSpec(
-            info.run_id, backend, libraries, settings.apis, settings.options, cases, __version__, baseline
+            info.run_id,
+            backend,
+            libraries,
+            settings.apis,
+            settings.options,
+            cases,
+            __version__,
+            baseline,
+            settings.lanes,
         )
         source = f"given with {info.matrix}=" if info.matrix in ("case", "cases") else f"of {info.matrix}"
         view.note(f"run {info.run_id}: {count(cases, 'case')} {source}")

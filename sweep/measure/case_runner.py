@@ -10,7 +10,7 @@ from sweep.measure.checks.judging import judged_repeats
 from sweep.measure.context import DeviceContext
 from sweep.measure.plan_runner import PATIENCE, PlanRunner, failure
 from sweep.measure.plans.builder import Builder
-from sweep.measure.plans.prebuild import prebuild
+from sweep.measure.plans.prebuild import NeedsCompiling, build_quickly, prebuild
 from sweep.measure.plans.selector import PlanSelector, unhonoured_pins
 from sweep.measure.task import Notify, Step, Task
 from sweep.measure.timing.stopwatch import Stopwatch
@@ -21,14 +21,24 @@ from sweep.rows.status import Status
 
 class CaseRunner:
     def __init__(self, context: DeviceContext, notify: Notify) -> None:
-        self.context, self._notify = context, notify
+        self.context, self._notify = context, context.device.following(notify)
         self._ahead: dict[tuple[Case, str], Builder | None] = {}
         self._last: dict[tuple[Case, str], Builder] = {}
 
-    def prebuild(self, tasks: list[Task]) -> None:
+    def build_quickly(self, tasks: list[Task]) -> bool:
+        """Whether the plans are built: not if one of them has to be compiled."""
+        self._ahead.clear()
+        with suppress(NeedsCompiling):
+            self._ahead = {task.key: build_quickly(self.context, task, self._notify) for task in tasks}
+            return True
+        return False
+
+    def prebuild(self, tasks: list[Task]) -> bool:
+        """Like `build_quickly`, and always true."""
         self._ahead.clear()
         builders = prebuild(self.context, tasks, self._notify)
         self._ahead = {task.key: builder for task, builder in zip(tasks, builders, strict=True)}
+        return True
 
     def measure(self, task: Task) -> list[Outcome]:
         """At least one outcome. Raises DeviceLost and CannotRun."""

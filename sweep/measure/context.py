@@ -9,8 +9,11 @@ from sweep.measure.checks.check_data import CheckData
 from sweep.measure.devices.device import Device
 from sweep.measure.devices.host import HostDevice
 from sweep.measure.devices.memory import Memory
+from sweep.measure.devices.turns import Turns
 from sweep.measure.options import Options
 from sweep.measure.plans.builder import Builder
+
+MOST_COPIED_ELEMENTS = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -19,23 +22,38 @@ class DeviceContext:
     device: Device
     memory: Memory
     options: Options
+    sharers: int = 1
+    """How many processes use the device."""
+    takes_turns: bool = False
+    """Whether others may be waiting for the device."""
+
+    @property
+    def side_by_side_limit_s(self) -> float:
+        """For one of many builds. Every process may have as many going as there are cores."""
+        return self.sharers * self.options.timeout_s
 
     def builder(self, case: Case, api: str) -> Builder:
         return Builder(problem_of(self.backend, case, api), case, self.backend.version_number, self.options)
 
     def check_data(self, case: Case, passes: slice = slice(None)) -> list[CheckData]:
-        outputs = {role: self.memory.buffer(case.tensors[role]) for role in case.outputs}
-        rules = case.operation.passes(case, self.options.seed)[passes]
-        return [CheckData(self.device, self.memory, case, each, outputs) for each in rules]
+        """Each pass has outputs of its own, so that all can be queued at once, unless those are large."""
+        is_small = sum(case.tensors[role].span for role in case.outputs) <= MOST_COPIED_ELEMENTS
+        made: list[CheckData] = []
+        for rules in case.operation.passes(case, self.options.seed)[passes]:
+            if is_small or not made:
+                outputs = {role: self.memory.buffer(case.tensors[role]) for role in case.outputs}
+            made.append(CheckData(self.device, self.memory, case, rules, outputs))
+        return made
 
 
-def open_context(backend: Backend, options: Options, sharers: int = 1) -> DeviceContext:
-    """`sharers` is how many processes will use the device."""
+def open_context(
+    backend: Backend, options: Options, sharers: int = 1, turns: Turns | None = None
+) -> DeviceContext:
     device: Device = HostDevice()
     if backend.device == "cuda":
         from sweep.measure.devices.cuda.device import CudaDevice  # Only a GPU's node has CuPy.
 
-        device = CudaDevice()
+        device = CudaDevice(turns)
     memory = Memory(device, sharers)
     backend.start()
-    return DeviceContext(backend, device, memory, options)
+    return DeviceContext(backend, device, memory, options, sharers, turns is not None and turns.is_shared)

@@ -1,18 +1,22 @@
 """Check and time the plans of one case, on data and references that are made once."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import NoReturn
 
+from sweep.backends.guarded import is_ours
 from sweep.backends.protocol import Declined, DeviceLost, Executable, Failed
 from sweep.cases.plan import PlanName
 from sweep.errors import CannotRun, OwnFault
-from sweep.measure.checks.check_data import CheckData, workspace_for
+from sweep.measure.checks.check_data import CheckData, Observation, addresses_of, workspace_for
 from sweep.measure.checks.judging import judged
 from sweep.measure.context import DeviceContext
 from sweep.measure.devices.device import Buffer
 from sweep.measure.plans.builder import Builder
 from sweep.measure.repeats import Repeats
 from sweep.measure.task import Notify, Step, Task
+from sweep.measure.timing.stopwatch import can_be_replayed
 from sweep.rows.outcome import Outcome, Plan
 from sweep.rows.status import Status
 
@@ -44,24 +48,6 @@ class PlanRunner:
         self._check_data: list[CheckData] = []
         self._no_room: str | None = None
         self._is_spoiled = False
-        if task.careful:
-            self._announce_reference()
-        try:
-            self._check_data = context.check_data(self._case)
-        except MemoryError as error:
-            self._no_room = str(error)
-        self._enqueue_references()
-        if task.careful:  # or a crash of our own kernels could come to light while a plan is being built
-            context.device.synchronize()
-
-    def _enqueue_references(self) -> None:
-        """They are computed while the host builds plans."""
-        self._is_ready = False
-        for data in self._check_data:
-            data.prepare()
-
-    def _announce_reference(self) -> None:
-        self._notify(Step("computing the reference", PATIENCE * self._limit_s, is_ours=True))
 
     def announce(self, what: str) -> None:
         self._notify(Step(what, PATIENCE * self._limit_s))
@@ -69,7 +55,7 @@ class PlanRunner:
     def build_ahead(self, names: Iterable[PlanName]) -> None:
         wanted = [name for name in names if str(name) not in self._settled]
         if len(wanted) > 1 and not self._task.careful:
-            step = Step("building plans side by side", self._limit_s)
+            step = Step("building plans side by side", self._context.side_by_side_limit_s)
             self._builder.build_ahead(wanted, lambda: self._notify(step))
 
     def builds(self, plan: Plan) -> bool:
@@ -101,21 +87,33 @@ class PlanRunner:
         return self._settled[str(plan.name)]
 
     def sound_data(self) -> list[CheckData]:
-        """Made anew if a faulty plan has run on it."""
-        if self._is_spoiled:
-            self._is_spoiled = False
+        """Made when a plan first needs it, and anew if a faulty plan has run on it. Raises MemoryError."""
+        if self._is_spoiled or not self._check_data:
+            self._notify(Step("computing the reference", PATIENCE * self._limit_s, is_ours=True))
             for data in self._check_data:
                 data.renew()
-            self._enqueue_references()
+            self._check_data = self._check_data or self._new_data()
+            self._is_spoiled = False
+            for data in self._check_data:
+                data.prepare()
         return self._check_data
+
+    def _new_data(self) -> list[CheckData]:
+        if self._no_room is None:
+            try:
+                return self._context.check_data(self._case)
+            except MemoryError as error:
+                self._no_room = str(error)
+        raise MemoryError(self._no_room)
 
     def _once(self, plan: Plan, asked: bool) -> Outcome:
         outcome = self._built_and_run(plan, asked)
-        self._is_spoiled |= outcome.is_finding
+        # Without memory, some of the queued work may have been dropped.
+        self._is_spoiled |= outcome.is_finding or outcome.status is Status.OUT_OF_MEMORY
         return outcome
 
     def _built_and_run(self, plan: Plan, asked: bool) -> Outcome:
-        outcome, self._has_launched = Outcome(plan, Status.PASSED), False
+        outcome, self._has_launched, data = Outcome(plan, Status.PASSED), False, None
         try:
             self._notify(Step("building", self._limit_s, plan))
             built = self._builder.build(plan.name)
@@ -124,21 +122,17 @@ class PlanRunner:
             outcome = replace(built.outcome, plan=plan)
             if built.executable is None:
                 return outcome
-            if self._no_room:
-                raise MemoryError(self._no_room)
-            self.sound_data()
-            if not self._is_ready:
-                self._announce_reference()
-                self._context.device.synchronize()
-                self._is_ready = True
-            outcome = replace(outcome, input_hash=f"{self._check_data[-1].input_hash:016x}")
+            *_, data = self.sound_data()
             with self._context.memory.scope():
                 workspace = workspace_for(built.executable, self._context.memory)
-                return self._run(outcome, plan, built.executable, workspace, asked)
+                outcome = self._run(outcome, plan, built.executable, workspace, asked)
         except Exception as error:
             is_late = self._has_launched and isinstance(error, Declined)
             cause = Failed(f"it ran once, and then declined: {error}") if is_late else error
-            return failure(self._context, outcome, cause)
+            outcome = failure(self._context, outcome, cause)
+        if data is None or outcome.status is Status.OUT_OF_MEMORY:
+            return outcome
+        return replace(outcome, input_hash=f"{data.input_hash:016x}")
 
     def _run(
         self, outcome: Outcome, plan: Plan, executable: Executable, workspace: Buffer, asked: bool
@@ -147,11 +141,12 @@ class PlanRunner:
         budget_s = options.plan_budget_s
         slowest_s = case.flops / SLOWEST_FLOPS + case.reduction_length * SLOWEST_TERM_S
         expendable = slowest_s > budget_s and not asked
+        step = Step(
+            "running", min(self._limit_s, 3 * budget_s) if expendable else self._limit_s, plan, expendable
+        )
         last = self._check_data[-1]
-        for data in self._check_data:
-            limit_s = min(self._limit_s, 3 * budget_s) if expendable else self._limit_s
-            self._notify(Step("running", limit_s, plan, expendable))
-            seen = data.check(executable, workspace, plan.notes)
+        self._load_kernels(step, executable, workspace)
+        for data, seen in self._checks(step, executable, workspace):
             plan, self._has_launched = replace(plan, notes=seen.notes), True
             before, outcome = outcome, judged(replace(outcome, plan=plan), seen, data, data is last)
             if outcome.is_finding and data.rules.is_hostile:
@@ -170,3 +165,39 @@ class PlanRunner:
         return Repeats(self._context, self._task, self._notify, last, executable, workspace).run(
             outcome, seen.seconds
         )
+
+    def _load_kernels(self, step: Step, executable: Executable, workspace: Buffer) -> None:
+        """Only for the sake of processes that wait for the device, and only where a capture is harmless."""
+        context, case = self._context, self._case
+        assert step.plan
+        is_safe = can_be_replayed(step.plan) and not (self._task.careful or case.operation.uses_frontend)
+        if is_safe and context.takes_turns and is_ours(context.backend):
+            self._notify(step)
+            addresses = addresses_of(self._check_data[0].buffers(workspace))
+            context.device.load_kernels(executable.bind(addresses, context.device.stream))
+
+    def _checks(
+        self, step: Step, executable: Executable, workspace: Buffer
+    ) -> Iterator[tuple[CheckData, Observation]]:
+        """All passes are queued before the first is looked at, unless a second launch could do harm."""
+        assert step.plan
+        passes, notes = self._check_data, step.plan.notes
+        shares_outputs = passes[0].outputs is passes[-1].outputs
+        is_singly = self._task.careful or step.expendable or shares_outputs
+
+        def queued(data: CheckData) -> Callable[[tuple[str, ...]], Observation]:
+            self._notify(replace(step))  # Each launch has the whole limit.
+            try:
+                return data.queue_check(executable, workspace, notes)
+            except (Declined, Failed) as error:  # It must not hide what an earlier pass has found.
+                return partial(_raise, error)
+
+        checks = map(queued, passes)
+        for data, check in zip(passes, checks if is_singly else list(checks), strict=True):
+            seen = check(notes)
+            notes = seen.notes
+            yield data, seen
+
+
+def _raise(error: Exception, *_: object) -> NoReturn:
+    raise error

@@ -1,7 +1,9 @@
 """What a worker is asked to do, and what it tells while it does it."""
 
+import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from sweep.cases.case import Case
@@ -44,6 +46,11 @@ class Step:
     """No code of the library's runs in it."""
     replays: bool = False
     """The plan runs from a CUDA graph."""
+
+    @cached_property
+    def pickled(self) -> bytes:
+        """A step is told again while the device waits."""
+        return pickle.dumps(self)
 
 
 Notify = Callable[[Step | Outcome], None]

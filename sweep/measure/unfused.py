@@ -50,7 +50,7 @@ def _run(context: DeviceContext, task: Task, fused: Builder, data: list[CheckDat
                 if outcome.is_finding:
                     return outcome
                 stopwatch = Stopwatch(context, data[-1], steps, workspace, notes=())
-                return judged_repeats(outcome, stopwatch.measure(context.options, 0.0))
+                return judged_repeats(outcome, stopwatch.measure(context.options, seen.seconds))
         raise Declined("the first step has no plan")
     except Exception as error:
         return failure(context, outcome, error)

@@ -34,6 +34,12 @@ class RunSpec:
     cases: int
     sweep_version: str
     baseline: Baseline | None = None
+    lanes: int | None = None
+
+    @property
+    def plans(self) -> int:
+        """Roughly how many each version runs."""
+        return self.cases * len(self.apis) * (1 if self.options.plans == "default" else USUAL_PLANS)
 
     @property
     def prebuild(self) -> int:
@@ -45,20 +51,22 @@ class GpuRunner:
         self._run, self._group = run, group
         self._offered = backend_class(run.backend).apis
         self._by_engine = run.options.plans == "engines"
-        self._held: list[Measured] = []
-        self.held: set[str] = set()
-        """The ids of the cases that wait for fresh processes, which take too long to start for each."""
-        self._comparisons = run.cases * len(run.apis) * (1 if run.options.plans == "default" else USUAL_PLANS)
+        self.builds_ahead = bool(run.prebuild) and not group.takes_stretches
+        """Whether plans that are built now will still be there at their case's turn."""
 
     def _tasks(self, entries: list[Entry]) -> list[Task]:
         options, asked = self._run.options, self._run.apis
         return [Task(each, api) for each in entries for api in apis_for(each, options, asked, self._offered)]
 
+    def build_quickly(self, entries: list[Entry]) -> bool:
+        """False if a plan needs compiling, which is better done along with others."""
+        return self._group.build_quickly(self._tasks(entries))
+
     def _prebuild(self, version: int, due: list[Task], queued: Callable[[], list[Entry]]) -> None:
         group, count = self._group, len(self._group.labels)
         if not self._run.prebuild:
             return
-        if group.is_exclusive and count > 1:  # A version's process ends with its turn.
+        if group.takes_stretches:
             group.prebuild([version], due, list)
         elif version == 0:
             group.prebuild(range(count), due, lambda: self._tasks(queued()))
@@ -78,8 +86,10 @@ class GpuRunner:
             ]
         group.supervisor(version).stop_worker()
 
-    def run_cases(self, entries: list[Entry], queued: Callable[[], list[Entry]] = list) -> list[Row]:
-        """The rows of all cases but those that are now `held`. `queued` gives the likely next cases.
+    def run_cases(
+        self, entries: list[Entry], queued: Callable[[], list[Entry]] = list
+    ) -> tuple[list[Row], list[Measured]]:
+        """The rows, and the cases that are held for `finish_held`. `queued` gives the likely next cases.
 
         Raises DeviceUnusable, and gives no rows, if the device turns out to be sick.
         """
@@ -91,13 +101,12 @@ class GpuRunner:
                 measured.outcomes.append(self._measure(version, measured.task))
                 measured.disturbances[version].update(group.disturbances())
         if not run.options.num_test:
-            remeasure(group, batch, self._comparisons, self._by_engine)
+            remeasure(group, batch, run.plans, self._by_engine)
         for version in versions:
             self._confirm_findings(version, batch)
         unlike = {each.task.entry.case for each in batch if self._is_unlike_base(each)}
-        self.held |= {case.id for case in unlike}
-        self._held += [each for each in batch if each.task.entry.case in unlike]
-        return self._rows([each for each in batch if each.task.entry.case not in unlike])
+        rows = self._rows([each for each in batch if each.task.entry.case not in unlike])
+        return rows, [each for each in batch if each.task.entry.case in unlike]
 
     def _measure(self, version: int, task: Task) -> list[Outcome]:
         try:
@@ -115,8 +124,8 @@ class GpuRunner:
             ]
         return any(unlike_base(measured, version, self._by_engine) for version in range(len(measured.base)))
 
-    def finish_held(self) -> list[Row]:
-        batch, self._held, self.held = self._held, [], set()
+    def finish_held(self, batch: list[Measured]) -> list[Row]:
+        """Fresh processes take too long to start for each case."""
         remeasure_afresh(self._group, batch, self._by_engine)
         for version in range(len(self._group.labels)):
             self._confirm_findings(version, batch)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Self
 
 from sweep.cases.entry import Entry
@@ -34,11 +35,23 @@ def labels_of(origins: Sequence[Origin]) -> list[str]:
     return labels
 
 
+@dataclass(frozen=True)
+class Sharing:
+    """What the groups on one device have in common. Each group is a lane."""
+
+    lanes: int = 1
+    turn_file: int | None = None
+
+
 class WorkerGroup:
     """Use it from one thread, which must outlive it. Raises CannotRun if a version does not start."""
 
-    def __init__(self, backend: str, libraries: Sequence[str | None], options: Options) -> None:
-        specs = (WorkerSpec(backend, library, options, len(libraries)) for library in libraries)
+    def __init__(
+        self, backend: str, libraries: Sequence[str | None], options: Options, sharing: Sharing | None = None
+    ) -> None:
+        sharing = sharing or Sharing()
+        self._sharers = sharers = sharing.lanes * len(libraries)
+        specs = (WorkerSpec(backend, library, options, sharers, sharing.turn_file) for library in libraries)
         self._supervisors = [Supervisor(spec) for spec in specs]
         try:
             self.is_exclusive = is_exclusive()
@@ -52,8 +65,13 @@ class WorkerGroup:
         self.labels = labels_of(self.origins)
         self._watch = DisturbanceWatch(self.origins[0].gpu_uuid)
 
+    @property
+    def takes_stretches(self) -> bool:
+        """Whether a version's process ends with its turn, so that it should get many cases."""
+        return self.is_exclusive and len(self._supervisors) > 1
+
     def disturbances(self, at_once: bool = False) -> tuple[str, ...]:
-        return self._watch.disturbances(len(self.labels), at_once)
+        return self._watch.disturbances(self._sharers, at_once)
 
     def supervisor(self, index: int) -> Supervisor:
         for other in self._supervisors:
@@ -68,6 +86,16 @@ class WorkerGroup:
             with ExitStack() as stack:
                 for supervisor in supervisors:
                     stack.enter_context(supervisor.prebuilding(due, others))
+
+    def build_quickly(self, tasks: list[Task]) -> bool:
+        """Have every version build these tasks' plans. False if they should wait for others that compile."""
+        with ExitStack() as stack:
+            for supervisor in self._supervisors:
+                stack.enter_context(supervisor.prebuilding(tasks, [], quickly=True))
+        supervisors = self._supervisors
+        return all(each.has_built(tasks) for each in supervisors) or any(
+            each.owes_a_row(tasks) for each in supervisors
+        )
 
     def canary_failure(self, version: int, api: str) -> str | None:
         """How this version's process fails a known-good case."""

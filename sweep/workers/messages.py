@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import struct
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,8 @@ class WorkerSpec:
     options: Options
     sharers: int = 1
     """How many workers will use the device."""
+    turn_file: int | None = None
+    """The descriptor of the lock by which they take turns, if they do not simply wait for each other."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class DeviceUnusable(CannotRun):
     """The backend loads, but this device does not work."""
 
 
-SIZE = 4096
+SIZE, TIME = 4096, struct.Struct("d")
 
 
 class StepFile:
@@ -40,12 +43,11 @@ class StepFile:
         self.file = os.fdopen(number, "r+b", buffering=0)
 
     def post(self, step: Step) -> None:
-        os.pwrite(self.file.fileno(), pickle.dumps((time.monotonic(), step)), 0)
+        os.pwrite(self.file.fileno(), TIME.pack(time.monotonic()) + step.pickled, 0)
 
     def read(self) -> tuple[float, Step]:
         """The step, after the time at which it was posted."""
         earlier, data = None, os.pread(self.file.fileno(), SIZE, 0)
         while data != earlier:  # A read may overlap a write.
             earlier, data = data, os.pread(self.file.fileno(), SIZE, 0)
-        posted: tuple[float, Step] = pickle.loads(data)
-        return posted
+        return TIME.unpack_from(data)[0], pickle.loads(data[TIME.size :])

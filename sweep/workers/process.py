@@ -54,7 +54,7 @@ class WorkerProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
-                pass_fds=shared,
+                pass_fds=shared if spec.turn_file is None else (*shared, spec.turn_file),
                 env=worker_environment(),
                 start_new_session=True,
             )

@@ -45,7 +45,7 @@ class Supervisor:
         """Tasks that kill the worker when they are built together. Their own turns find the culprit."""
         self._since_prebuild: int | None = None
         """How many prebuilt tasks have run since the last prebuild."""
-        self._prebuild_death: Died | None = None
+        self._prebuild_deaths: dict[tuple[Case, str], Died] = {}
         self._replay_faults = 0
         self._slow: set[tuple[str, PlanName]] = set()
         """Engines, by function, that were seen to be slow and not to hang."""
@@ -118,31 +118,42 @@ class Supervisor:
         return all(task.key in self._prebuilt or task.key in self._unsafe_to_prebuild for task in tasks)
 
     @contextmanager
-    def prebuilding(self, due: list[Task], later: list[Task]) -> Iterator[None]:
-        """The worker builds these tasks' plans during the block, whose end waits for it."""
-        # A death loses what was built, so where deaths are frequent it looks less far.
-        reach = None if self._since_prebuild is None else max(FEWEST_PREBUILT, 2 * self._since_prebuild)
-        tasks = due + later[:reach]
-        keys, self._since_prebuild = {task.key for task in tasks}, 0
-        self._begin(CaseRunner.prebuild, tasks)
+    def prebuilding(self, due: list[Task], later: list[Task], quickly: bool = False) -> Iterator[None]:
+        """The worker builds these tasks' plans during the block, whose end waits for it.
+
+        `quickly` builds none if one needs compiling.
+        """
+        tasks, build = due, CaseRunner.build_quickly
+        if not quickly:
+            # A death loses what was built, so where deaths are frequent it looks less far.
+            reach = None if self._since_prebuild is None else max(FEWEST_PREBUILT, 2 * self._since_prebuild)
+            tasks, build, self._since_prebuild = due + later[:reach], CaseRunner.prebuild, 0
+        keys = {task.key for task in tasks}
+        self._begin(build, tasks)
         yield
         try:
-            self._result()
+            is_built = self._result()
         except Died as death:
             try:
-                self.call(CaseRunner.prebuild, tasks)
+                is_built = self.call(build, tasks)
             except Died:
                 self._unsafe_to_prebuild = keys
                 return
-            self._prebuild_death = None if death.from_outside else death
-        self._prebuilt = keys
+            if not death.from_outside:
+                self._prebuild_deaths[due[0].key] = death
+        self._prebuilt = keys if is_built else set()
+
+    def owes_a_row(self, tasks: list[Task]) -> bool:
+        """Whether building these has killed a worker, which only their rows from this supervisor tell."""
+        return any(task.key in self._prebuild_deaths for task in tasks)
 
     def measure(self, task: Task) -> list[Outcome]:
         """The task's outcomes, whatever its plans do to the worker. Raises CannotRun."""
-        outcomes, death, self._prebuild_death = self._measure(task), self._prebuild_death, None
+        outcomes, death = self._measure(task), self._prebuild_deaths.pop(task.key, None)
         if task.key in self._prebuilt:
             self._prebuilt.remove(task.key)
-            self._since_prebuild = (self._since_prebuild or 0) + 1
+            if self._since_prebuild is not None:
+                self._since_prebuild += 1
         return _with_flaky(outcomes, death) if death else outcomes
 
     def confirmed(self, task: Task, finding: Outcome) -> Outcome:

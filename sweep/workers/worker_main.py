@@ -14,6 +14,7 @@ from sweep.backends.registry import backend_class
 from sweep.errors import CannotRun, OwnFault
 from sweep.measure.case_runner import CaseRunner
 from sweep.measure.context import DeviceContext, open_context
+from sweep.measure.devices.turns import Turns
 from sweep.measure.task import Step
 from sweep.rows.outcome import Origin
 from sweep.workers.gpus import driver_version
@@ -44,7 +45,7 @@ def serve(owner: Connection, step_file: StepFile) -> None:
         backend = backend_class(spec.backend)(spec.library)
         is_loaded = True
         owner.recv()  # A spare waits here, off the device.
-        context = open_context(backend, spec.options, spec.sharers)
+        context = open_context(backend, spec.options, spec.sharers, Turns(spec.turn_file))
     except Exception as error:
         cause = str(error) if isinstance(error, CannotRun) else f"{type(error).__name__}: {error}"
         owner.send(DeviceUnusable(cause) if is_loaded else CannotRun(cause))

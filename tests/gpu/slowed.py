@@ -1,7 +1,7 @@
 """cuDNN with a wait after each call: of no length under `wheel`, else of a tenth in a third of the cases.
 
 That is a tenth of the case's time in the JSON file that $SLOWED_TIMES names, so that every process waits
-equally long. Without it, each process times the call for itself.
+equally long.
 """
 
 import json
@@ -17,7 +17,7 @@ extern "C" __global__ void wait(unsigned long long nanoseconds) {
     do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); while (now - start < nanoseconds);
 }
 """
-SLOWDOWN, CALLS = 0.10, 8
+SLOWDOWN = 0.10
 
 
 def is_planted(case_id):
@@ -25,10 +25,9 @@ def is_planted(case_id):
 
 
 class Waiting:
-    def __init__(self, executable, kernel, share, time_us):
-        self.executable, self.kernel, self.share = executable, kernel, share
+    def __init__(self, executable, kernel, wait_us):
+        self.executable, self.kernel, self.nanoseconds = executable, kernel, round(1000 * wait_us)
         self.workspace_bytes = executable.workspace_bytes
-        self.nanoseconds = None if time_us is None else round(1000 * share * time_us)
 
     def bind(self, addresses, stream):
         import cupy
@@ -39,27 +38,12 @@ class Waiting:
             plain()
             self.kernel((1,), (1,), (cupy.uint64(self.nanoseconds),))
 
-        if self.nanoseconds is None:
-            self.nanoseconds = 0
-            self.nanoseconds = round(self.share * nanoseconds_of(launch)) if self.share else 0
         return launch
 
 
-def nanoseconds_of(launch):
-    import cupy
-
-    stream, events = cupy.cuda.get_current_stream(), [cupy.cuda.Event() for _ in range(2)]
-    launch()
-    stream.begin_capture()
-    for _ in range(CALLS):
-        launch()
-    graph = stream.end_capture()
-    for event in events:
-        graph.launch(stream)
-        graph.launch(stream)
-        event.record(stream)
-    events[1].synchronize()
-    return 1e6 * cupy.cuda.get_elapsed_time(*events) / (2 * CALLS)
+def write_times(rows, file):
+    file.write_text(json.dumps({row["case_id"]: row["time_us"] for row in rows}))
+    return str(file.absolute())
 
 
 class Slowed(CudnnBackend):
@@ -77,6 +61,6 @@ class Slowed(CudnnBackend):
 
     def problem(self, case, api):
         problem, share = super().problem(case, api), self.share * is_planted(case.id)
-        build = problem.build
-        problem.build = lambda name: Waiting(build(name), self.kernel, share, self.times_us.get(case.id))
+        build, wait_us = problem.build, share * (self.times_us.get(case.id) or 0)
+        problem.build = lambda name: Waiting(build(name), self.kernel, wait_us)
         return problem

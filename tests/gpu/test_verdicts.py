@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 import sweep
-from tests.gpu.slowed import is_planted
+from tests.gpu.slowed import is_planted, write_times
 
 pytestmark = pytest.mark.gpu
 
@@ -25,8 +25,12 @@ def test_a_version_against_itself_is_never_slower_or_faster(swept, results):
     assert seen["unclear"] < 0.02 * seen.total()
 
 
-def test_planted_slowdowns_of_a_tenth_are_called_slower(swept, results):
-    swept("planted", "+matrix=deepbench", "backend=tests.gpu.slowed:Slowed", "cudnn=[wheel,9.19.0]")
+def test_planted_slowdowns_of_a_tenth_are_called_slower(swept, results, monkeypatch):
+    slowed = "+matrix=deepbench", "backend=tests.gpu.slowed:Slowed"
+    monkeypatch.setenv(
+        "SLOWED_TIMES", write_times(swept("usual", *slowed, "cudnn=wheel"), results / "times.json")
+    )
+    swept("planted", *slowed, "cudnn=[wheel,9.19.0]")
     rows = verdicts("planted", results)
     planted = Counter(row["verdict"] for row in rows if is_planted(row["case_id"]))
     others = Counter(row["verdict"] for row in rows if not is_planted(row["case_id"]))

@@ -98,6 +98,7 @@ def judge(device, line, engine):
         }
         engine(case, {role: copy.ctypes.data for role, copy in copies.items()})
         device.upload(addresses["y"], copies["y"].tobytes())
+        device.synchronize()
 
     plan, outcome = PlainExecutable(0, lambda at, _: lambda: launch(at)), Outcome(None, Status.PASSED)
     for data in context.check_data(case):

@@ -49,7 +49,7 @@ def test_a_fault_that_only_happens_to_show_in_timing_is_not_the_graphs(kind):
 
     def run(call):
         is_moved = first.setdefault(call.is_on_integers, call.addresses["x"]) != call.addresses["x"]
-        call.write(call.convolve() + (is_moved if kind == "address" else next(launches) in range(5, 7)))
+        call.write(call.convolve() + (is_moved if kind == "address" else next(launches) in range(2, 4)))
 
     [outcome] = measured(
         "fwd input=1x2x5x5 filter=2x2x3x3", Engine(run), num_test=3, num_in_step=1, warm_up=0

@@ -101,15 +101,14 @@ def scribble(role, offset):
 
 @pytest.fixture
 def bad_guess(monkeypatch):
-    """The guess says 100 us a call, which gives two calls a sample, and the rounds say 10."""
+    """A checked launch says 100 us a call, which gives two calls a sample, and the rounds say 10."""
     real = HostDevice.time
 
     def time(device, recording, warm_up, samples):
         real(device, recording, warm_up, samples)
-        return lambda: [100.0 if samples == 3 else 20.0] * samples
+        return lambda: [20.0 if warm_up else 100.0] * samples
 
     monkeypatch.setattr(HostDevice, "time", time)
-    monkeypatch.setattr("sweep.measure.checks.check_data.time.perf_counter", lambda: 0.0)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +126,7 @@ def test_a_fault_in_rounds_that_were_timed_anew_is_kept(bad_guess, deed, notes, 
     assert outcome.is_finding and words in outcome.message
 
 
-@pytest.mark.parametrize("launches", [range(3, 4), range(6, 10**6)], ids=["guess", "rounds"])
+@pytest.mark.parametrize("launches", [range(3, 4), range(6, 10**6)], ids=["first", "later"])
 @pytest.mark.parametrize(("role", "offset"), [("workspace", 64), ("x", 0), ("w", -4), ("y", -4)])
 def test_timed_launches_may_write_nowhere_else_than_checked_ones(bad_guess, launches, role, offset):
     [outcome] = measured(CASE, Engine(misbehaving(scribble(role, offset), launches), workspace_bytes=64))

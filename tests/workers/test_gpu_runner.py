@@ -22,7 +22,7 @@ ENTRIES = [parse_entry(f"fwd input={batch}x2x5x5 filter=2x2x3x3") for batch in (
 
 def rows_of(group, backend, libraries):
     run = RunSpec("run", backend, libraries, ("graph",), Options(), len(ENTRIES), __version__)
-    return GpuRunner(run, group).run_cases(ENTRIES)
+    return GpuRunner(run, group).run_cases(ENTRIES)[0]
 
 
 @pytest.mark.parametrize("is_exclusive", [False, True])
@@ -47,7 +47,7 @@ def test_a_spoiled_process_condemns_neither_the_device_nor_the_next_plan():
     backend, options = "tests.workers.deadly:Spoiling", Options(plans="engines", num_test=1)
     with WorkerGroup(backend, [None], options) as group:
         runner = GpuRunner(RunSpec("run", backend, (None,), ("graph",), options, 1, __version__), group)
-        rows = runner.run_cases(ENTRIES[:1])
+        rows, _ = runner.run_cases(ENTRIES[:1])
     assert [row["status"] for row in rows] == ["passed", "passed", "flaky"]
     assert "some plan had spoiled" in rows[2]["message"]
 
@@ -82,9 +82,9 @@ def test_a_time_unlike_the_bases_is_measured_in_fresh_processes_until_it_is_like
         runner = GpuRunner(
             RunSpec("run", backend, libraries, ("graph",), options, 2, __version__, baseline), group
         )
-        rows = runner.run_cases(ENTRIES)
-        assert runner.held == ({ENTRIES[0].case.id} if slow else set())
-        rows = {row["case_id"]: row for row in rows + runner.finish_held()}
+        rows, held = runner.run_cases(ENTRIES)
+        assert [each.task.entry for each in held] == (ENTRIES[:1] if slow else [])
+        rows = {row["case_id"]: row for row in rows + runner.finish_held(held)}
     known, other = (rows[entry.case.id] for entry in ENTRIES)
     assert known["time_us"] == time_us and other["processes"] == 1
     assert processes <= known["processes"] <= processes + (slow == 1)

@@ -1,52 +1,60 @@
-"""Seconds in each stage of a worker, taken from the steps that it tells. Arguments: CUDNN PLANS."""
+"""Seconds in each stage of one worker, on the GPU and off it, from the steps that it tells.
+
+Arguments: CUDNN PLANS. The cases run twice and the second time counts, when every kernel is loaded.
+"""
 
 import json
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from sweep.backends.cudnn.backend import CudnnBackend
 from sweep.measure.case_runner import CaseRunner
 from sweep.measure.context import open_context
+from sweep.measure.devices.turns import Turns
 from sweep.measure.options import Options
 from sweep.measure.task import Step, Task
 from sweep.ops.one_line import parse_entry
 from sweep.rows.outcome import Outcome
-from sweep.workers.gpu_runner import PREBUILT, PREBUILT_AT_FEW_PLANS
 
-STAGES = {
-    "building": "plans",
-    "asking": "plans",
-    "listing": "plans",
-    "setting": "data",
-    "computing": "reference",
-    "running": "checks",
-    "timing": "timing",
-}
+STAGES = {"computing": "data and reference", "running": "checks", "timing": "timing"}
 
 
-class Clock:
+class Clock(Turns):
     def __init__(self) -> None:
+        super().__init__()
         self.seconds: dict[str, float] = defaultdict(float)
-        self._stage, self._since = "plans", time.perf_counter()
+        self._stage, self._since, self._depth = "other", time.perf_counter(), 0
+
+    def _lap(self) -> None:
+        before, self._since = self._since, time.perf_counter()
+        self.seconds[self._stage if self._depth else "off the GPU"] += self._since - before
 
     def notify(self, news: Step | Outcome) -> None:
-        now = time.perf_counter()
-        self.seconds[self._stage] += now - self._since
-        self._stage, self._since = STAGES[news.what.split()[0]] if isinstance(news, Step) else "plans", now
+        if isinstance(news, Step):
+            self._lap()
+            self._stage = STAGES.get(news.what.split()[0], "other")
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        self._lap()
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._lap()
+            self._depth -= 1
+            self.follows_another = True  # as among lanes, where the spare context is seldom needed
 
 
 def main(cudnn: str, plans: str) -> None:
-    tasks = [Task(parse_entry(line), "graph") for line in sys.stdin]
-    context, size = (
-        open_context(CudnnBackend(cudnn), Options(plans=plans)),
-        PREBUILT.get(plans, PREBUILT_AT_FEW_PLANS),
-    )
-    clock = Clock()
-    runner = CaseRunner(context, clock.notify)
-    for start in range(0, len(tasks), size):
-        runner.prebuild(tasks[start : start + size])
-        for task in tasks[start : start + size]:
+    tasks, clock = [Task(parse_entry(line), "graph") for line in sys.stdin], Clock()
+    runner = CaseRunner(open_context(CudnnBackend(cudnn), Options(plans=plans), turns=clock), clock.notify)
+    for _ in range(2):
+        clock.seconds.clear()
+        for task in tasks:
             runner.measure(task)
     print(json.dumps(clock.seconds))
 

@@ -1,8 +1,7 @@
 """One pass's data and reference on the device, and the checking of one launch against them."""
 
 import math
-import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +12,17 @@ from sweep.backends.protocol import Addresses, Executable
 from sweep.cases.case import Case
 from sweep.cases.tensor import Tensor
 from sweep.measure.checks.passes import Pass
-from sweep.measure.devices.device import POISON, Audit, Buffer, Device, Errors, Pending, Piece, Tolerance
+from sweep.measure.devices.device import (
+    POISON,
+    Audit,
+    Buffer,
+    Device,
+    Errors,
+    Pending,
+    Piece,
+    Recording,
+    Tolerance,
+)
 from sweep.measure.devices.memory import Memory
 from sweep.measure.devices.sources import generate
 
@@ -51,7 +60,7 @@ class Observation:
     stray: Stray | None
     output_hash: int
     seconds: float
-    """By the host's clock: only a rough figure."""
+    """Only a rough figure: the caches were cold, and the call may have waited for the host."""
     errors: dict[str, Accuracy]
     """By output."""
     notes: tuple[str, ...]
@@ -79,7 +88,7 @@ def _hash_of(audit: Pending[Audit]) -> int:
 
 
 class CheckData:
-    """It lives in the memory's scope. The passes of a case share the buffers of the `outputs`."""
+    """It lives in the memory's scope. The passes of a case may share the buffers of the `outputs`."""
 
     def __init__(
         self, device: Device, memory: Memory, case: Case, rules: Pass, outputs: dict[str, Buffer]
@@ -133,29 +142,46 @@ class CheckData:
                 self._device.poison(buffer.start, buffer.total_bytes)
 
     def check(self, executable: Executable, workspace: Buffer, notes: tuple[str, ...]) -> Observation:
-        """Launch a plan once, and hold each output to the tolerance that these notes are due."""
-        device = self._device
+        return self.queue_check(executable, workspace, notes)(notes)
+
+    def queue_check(
+        self, executable: Executable, workspace: Buffer, notes: tuple[str, ...]
+    ) -> Callable[[tuple[str, ...]], Observation]:
+        """Launch a plan once, and hold each output to the tolerance that its notes are due.
+
+        The result takes the notes again, since an earlier pass may have added to them meanwhile.
+        """
+        device, buffers = self._device, self.buffers(workspace)
         self.prepare()
-        self.reset(self.buffers(workspace))
-        launch = executable.bind(addresses_of(self.buffers(workspace)), device.stream)
-        start = time.perf_counter()
-        launch()
-        device.synchronize()
-        seconds = time.perf_counter() - start
-        audit, errors = self.audit({**self.inputs, "workspace": workspace, **self.outputs}), {}
-        for role in self.outputs:
-            errors[role] = self._compare(role, self.rules.tolerance(role, notes))
-            for noise in () if errors[role].is_within else self.rules.allowances(role, notes):
-                if errors[role].fractions < noise.fewest_fractions:
-                    continue
-                if (wider := self._compare(role, noise.tolerance)).is_within:
-                    errors[role], notes = wider, (*notes, noise.note)
-                    break
-        return Observation(*audit(), seconds, errors, notes)
+        self.reset(buffers)
+        times = device.time(Recording(executable.bind(addresses_of(buffers), device.stream), None), 0, 1)
+        audit = self.audit({**self.inputs, "workspace": workspace, **self.outputs})
+        queued = {role: self._compare_under(role, notes) for role in self.outputs}
+
+        def observation(now: tuple[str, ...]) -> Observation:
+            [time_us], errors = times(), {}
+            for role, accuracy in queued.items():
+                errors[role] = (accuracy if now == notes else self._compare_under(role, now))()
+                errors[role], now = self._with_allowances(role, errors[role], now)
+            return Observation(*audit(), time_us / 1e6, errors, now)
+
+        return observation
+
+    def _compare_under(self, role: str, notes: tuple[str, ...]) -> Pending[Accuracy]:
+        return self._compare(role, self.rules.tolerance(role, notes))
+
+    def _with_allowances(
+        self, role: str, strict: Accuracy, notes: tuple[str, ...]
+    ) -> tuple[Accuracy, tuple[str, ...]]:
+        for noise in () if strict.is_within else self.rules.allowances(role, notes):
+            is_due = strict.fractions >= noise.fewest_fractions
+            if is_due and (wider := self._compare(role, noise.tolerance)()).is_within:
+                return wider, (*notes, noise.note)
+        return strict, notes
 
     def audit(self, buffers: dict[str, Buffer]) -> Pending[tuple[Stray | None, int]]:
         """The first write to these buffers that is no business of a plan's, and the hash of the outputs."""
-        audits = {role: self._device.audit(buffer) for role, buffer in buffers.items()}
+        audits = dict(zip(buffers, self._device.audit_all(list(buffers.values())), strict=True))
 
         def stray(role: str) -> Stray | None:
             audit = audits[role]()
@@ -171,11 +197,22 @@ class CheckData:
             combined_hash(audits[role]().hash for role in self.outputs if role in audits),
         )
 
-    def _compare(self, role: str, tolerance: Tolerance) -> Accuracy:
-        parts, example, result = [], None, self.outputs[role]
+    def _compare(self, role: str, tolerance: Tolerance) -> Pending[Accuracy]:
+        """Only the first piece is queued now: the next one takes its place."""
+        first = self._compare_piece(role, self._pieces[role][0], self.outputs[role], tolerance)
+        return partial(self._accuracy, role, tolerance, first)
+
+    def _compare_piece(
+        self, role: str, piece: Piece, result: Buffer, tolerance: Tolerance
+    ) -> Pending[Errors]:
+        self._hold(role, piece)
+        return self._device.compare(piece, result.address, self._expected[role], tolerance)
+
+    def _accuracy(self, role: str, tolerance: Tolerance, first: Pending[Errors]) -> Accuracy:
+        parts: list[Errors] = []
+        example, result = None, self.outputs[role]
         for piece in self._pieces[role]:
-            self._hold(role, piece)
-            parts.append(self._device.compare(piece, result.address, self._expected[role], tolerance)())
+            parts.append((self._compare_piece(role, piece, result, tolerance) if parts else first)())
             example = example or self._example(role, piece, parts[-1])
         # A few elements say little about a mean, so one of them may use its whole bound.
         allowed = math.hypot(tolerance.rms * math.sqrt(result.tensor.size), tolerance.absolute)
@@ -191,9 +228,7 @@ class CheckData:
     def compare_held(self, role: str, result: Buffer, notes: tuple[str, ...]) -> Pending[Errors]:
         """Compare an output that lies elsewhere with the piece of the reference that is at hand."""
         piece = self._held.get(role) or self._pieces[role][0]
-        self._hold(role, piece)
-        tolerance = self.rules.tolerance(role, notes)
-        return self._device.compare(piece, result.address, self._expected[role], tolerance)
+        return self._compare_piece(role, piece, result, self.rules.tolerance(role, notes))
 
     def _example(self, role: str, piece: Piece, errors: Errors) -> str | None:
         if errors.first is None:

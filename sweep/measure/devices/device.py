@@ -1,7 +1,8 @@
-"""What a measurement needs of a device. Work is enqueued; calling a `Pending` waits for its result."""
+"""What a measurement needs of a device. Work is queued; calling a `Pending` has all of it done."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from sweep.backends.host_memory import Array
 from sweep.backends.protocol import Addresses, Launch
 from sweep.cases.tensor import Dims, Tensor
 from sweep.measure.devices.sources import Source
+from sweep.measure.task import Notify
 
 T = TypeVar("T")
 Pending = Callable[[], T]
@@ -139,6 +141,12 @@ class Device(Protocol):
     piece_elements: int
     """The largest reference to hold at once."""
 
+    def following(self, notify: Notify) -> Notify:
+        """Use the result in place of `notify`. A step is then told again when its queued work runs."""
+
+    def alone(self) -> AbstractContextManager[None]:
+        """No other process of the sweep uses the device during the block."""
+
     def allocate(self, size: int) -> Allocation:
         """Raises MemoryError."""
 
@@ -158,6 +166,8 @@ class Device(Protocol):
     def audit(self, buffer: Buffer, source: Source | None = None) -> Pending[Audit]:
         """Hash the elements and see that all else is poison; with a source, also that they are its values."""
 
+    def audit_all(self, buffers: Sequence[Buffer]) -> list[Pending[Audit]]: ...
+
     def reference(self, piece: Piece, addresses: Addresses, into: int) -> None:
         """Compute a piece in fp64."""
 
@@ -169,13 +179,16 @@ class Device(Protocol):
     def stir(self) -> None:
         """Change whatever hidden state of the device a kernel's speed may depend on."""
 
+    def load_kernels(self, launch: Launch) -> None:
+        """Do the host's share of a first call now, when no other process has to wait for it."""
+
     def record(self, launch: Launch, calls: int) -> Recording: ...
 
     def stale_host_copy(self, launch: Launch) -> str | None:
         """What a recording of this call would copy from host memory that has changed since the call."""
 
     def time(self, recording: Recording, warm_up: int, samples: int) -> Pending[list[float]]:
-        """Microseconds of each replay."""
+        """Microseconds of each replay. What a replay raises may come from this call or from the result."""
 
     def synchronize(self) -> None:
         """Raises DeviceLost."""

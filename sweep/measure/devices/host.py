@@ -2,6 +2,8 @@
 
 import ctypes
 import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import astuple
 
 import numpy as np
@@ -23,6 +25,7 @@ from sweep.measure.devices.device import (
 )
 from sweep.measure.devices.row_bounds import row_bounds
 from sweep.measure.devices.sources import Source, generate, hash_of
+from sweep.measure.task import Notify
 
 TEMPORARIES = 24
 """Bytes that NumPy's fp64 intermediates may need for each byte of a tensor."""
@@ -55,6 +58,12 @@ class HostDevice:
     guard_bytes = 4096
     page_bytes = 4096
     piece_elements = 1 << 24
+
+    def following(self, notify: Notify) -> Notify:
+        return notify
+
+    def alone(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def allocate(self, size: int) -> HostAllocation:
         # Linux grants any allocation, and kills the process when it is used.
@@ -97,6 +106,9 @@ class HostDevice:
         audit = Audit(digest, int(strays[0]) // size * size - buffer.guard if len(strays) else None)
         return lambda: audit
 
+    def audit_all(self, buffers: Sequence[Buffer]) -> list[Pending[Audit]]:
+        return [self.audit(buffer) for buffer in buffers]
+
     def reference(self, piece: Piece, addresses: Addresses, into: int) -> None:
         planes = piece.on_host(addresses) if piece.has_variances else [piece.on_host(addresses)]
         for number, plane in enumerate(planes):
@@ -128,6 +140,9 @@ class HostDevice:
         pass
 
     def stir(self) -> None:
+        pass
+
+    def load_kernels(self, launch: Launch) -> None:
         pass
 
     def record(self, launch: Launch, calls: int) -> Recording:

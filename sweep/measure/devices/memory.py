@@ -1,7 +1,7 @@
 """Device memory, handed out so that an address depends on the case alone and not on what ran before."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from sweep.cases.tensor import FULL_ALIGNMENT, Tensor
 from sweep.measure.devices.device import Allocation, Buffer, Device
@@ -11,11 +11,14 @@ SMALLEST_ARENA = 16 << 20
 
 
 class Memory:
-    """A stack in one arena that is allocated at start. What does not fit gets an allocation of its own."""
+    """A stack in one arena that is allocated at start. What does not fit gets an allocation of its own.
+
+    A process keeps the device to itself while it has such allocations, so that those of two never add up.
+    """
 
     def __init__(self, device: Device, sharers: int = 1) -> None:
         self._device = device
-        size = min(LARGEST_ARENA, device.memory_bytes // (4 * max(sharers, 2)))
+        size = min(LARGEST_ARENA, device.memory_bytes // max(3 * sharers, 8))
         while True:
             try:
                 self._arena = device.allocate(size)
@@ -25,6 +28,7 @@ class Memory:
                     raise
         self._top, self._end = self._page_up(self._arena.ptr), self._arena.ptr + size
         self._overflow: list[Allocation] = []
+        self._turn = ExitStack()
 
     def _page_up(self, number: int) -> int:
         return -(-number // self._device.page_bytes) * self._device.page_bytes
@@ -37,7 +41,16 @@ class Memory:
             yield
         finally:
             self._top = top
+            if len(self._overflow) > count:
+                self._free_from(count)
+
+    def _free_from(self, count: int) -> None:
+        try:
+            self._device.synchronize()  # Queued work may use them.
+        finally:
             del self._overflow[count:]
+            if not self._overflow:
+                self._turn.close()
 
     @property
     def free_pages(self) -> int:
@@ -53,7 +66,10 @@ class Memory:
         if self._top + self._page_up(size) <= self._end:
             address, self._top = self._top, self._top + self._page_up(size)
             return address
-        self._overflow.append(self._device.allocate(size + FULL_ALIGNMENT))
+        with ExitStack() as turn:
+            turn.enter_context(self._device.alone())
+            self._overflow.append(self._device.allocate(size + FULL_ALIGNMENT))
+            self._turn.push(turn.pop_all())
         return -(-self._overflow[-1].ptr // FULL_ALIGNMENT) * FULL_ALIGNMENT
 
     def buffer(self, tensor: Tensor) -> Buffer:

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sweep.backends.protocol import Declined, Executable, Problem
@@ -16,6 +17,8 @@ from sweep.rows.outcome import Outcome, Plan
 from sweep.rows.status import Status
 
 MOST_THREADS = 16
+NICE = 5
+"""The process whose turn it is on the device must not wait for a core."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Built:
 @functools.cache
 def threads(purpose: str) -> ThreadPoolExecutor:
     """They last, since a backend may keep a handle for each."""
-    return ThreadPoolExecutor(min(MOST_THREADS, len(os.sched_getaffinity(0))), purpose)
+    return ThreadPoolExecutor(min(MOST_THREADS, len(os.sched_getaffinity(0))), purpose, os.nice, (NICE,))
 
 
 class Builder:
@@ -60,7 +63,7 @@ class Builder:
         return next((rule for rule in rules if rule.blocks(self._case, name, self._version_number)), None)
 
     def build_ahead(self, names: Iterable[PlanName], progress: Callable[[], None]) -> None:
-        """Build on spare cores. It waits for them all, so that no build can disturb a timing."""
+        """Build on spare cores. It waits for them all, so that no build can disturb this process's timing."""
         progress()
         pool = threads("plans")
         fresh = {name: pool.submit(self._build, name) for name in names if name not in self._builds}
@@ -68,16 +71,28 @@ class Builder:
         for _ in as_completed(fresh.values()):
             progress()
 
+    def build_here(self, name: PlanName) -> None:
+        """Like `build_ahead`, on this thread."""
+        if name not in self._builds:
+            future = self._builds[name] = Future()
+            try:
+                future.set_result(self._build(name))
+            except Exception as error:
+                future.set_exception(error)
+
+    def needs_compiling(self, name: PlanName) -> bool:
+        """Such a build takes thousands of times as long as another."""
+        with suppress(Declined):
+            return "runtime_compilation" in self.problem.describe(name).notes
+        return False
+
     def built_ahead(self, name: PlanName) -> Built | None:
         """None if building it raised, which `build` will then do."""
         return None if self._builds[name].exception() else self._builds[name].result()
 
     def build(self, name: PlanName) -> Built:
         """A build that raised is made anew by the next call, so that a failure can be confirmed."""
-        if name not in self._builds:
-            built = self._build(name)
-            self._builds[name] = Future()
-            self._builds[name].set_result(built)
+        self.build_here(name)
         return (self._builds.pop(name) if self._builds[name].exception() else self._builds[name]).result()
 
     def _build(self, name: PlanName) -> Built:

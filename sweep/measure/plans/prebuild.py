@@ -1,4 +1,4 @@
-"""Build the plans of the next few cases side by side, while nothing is being timed.
+"""Build the plans of cases before their turn: quick ones at once, and those that compile side by side.
 
 Compiling one engine at run time takes as long as running all the others, so the plans of one case alone
 would leave most cores idle. A problem that builds in other processes is only told to start.
@@ -38,6 +38,34 @@ class _BuildOnly:
         return built.outcome if built else Outcome(plan, Status.ERROR)
 
 
+class NeedsCompiling(Exception):
+    pass
+
+
+class _QuickBuildOnly(_BuildOnly):
+    def build_ahead(self, names: Iterable[PlanName]) -> None:
+        for name in names:
+            if self._builder.needs_compiling(name):
+                raise NeedsCompiling
+            self._progress()
+            self._builder.build_here(name)
+
+
+def build_quickly(context: DeviceContext, task: Task, notify: Notify) -> Builder | None:
+    """None as for `prebuild`. Raises NeedsCompiling at the first plan that does."""
+    step = Step("building the plans of this case", context.options.timeout_s + 1)
+    notify(step)
+    try:
+        builder = context.builder(task.entry.case, task.api)
+        tester = _QuickBuildOnly(builder, lambda: notify(step))
+        PlanSelector(builder, tester, task.entry, task.api, context.options).run()
+    except NeedsCompiling:
+        raise
+    except Exception:
+        return None
+    return builder
+
+
 def prebuild(context: DeviceContext, tasks: Sequence[Task], notify: Notify) -> list[Builder | None]:
     """A builder for each task; None where that raised, which the task's own turn will meet and report."""
     has_moved = threading.Event()
@@ -50,7 +78,7 @@ def prebuild(context: DeviceContext, tasks: Sequence[Task], notify: Notify) -> l
         return builder
 
     what = f"building the plans of this case and {len(tasks) - 1} others side by side"
-    step = Step(what, context.options.timeout_s + 1)
+    step = Step(what, context.side_by_side_limit_s + 1)
     notify(step)
     futures = [threads("cases").submit(one, task) for task in tasks]
     while wait(futures, timeout=1).not_done:

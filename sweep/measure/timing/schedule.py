@@ -12,6 +12,8 @@ SAMPLE_US = 120.0
 MOST_CALLS = 12
 OVERHEAD_US, MOST_BIAS = 3.0, 0.005
 """What a sample costs besides its calls, and the share of a time that a wrong count of calls may add."""
+CHECK_OVERHEAD_US = 5.0
+"""How much longer a checked launch takes than a call in a sample."""
 SHORT_US, LONG_US, VERY_LONG_US = 250.0, 1000.0, 3000.0
 FIRST_ROUNDS, MOST_ROUNDS = 3, 7
 AGREEMENT = 0.015

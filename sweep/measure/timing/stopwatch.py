@@ -10,7 +10,7 @@ from sweep.measure.checks.check_data import CheckData, Stray, addresses_of
 from sweep.measure.context import DeviceContext
 from sweep.measure.devices.device import Buffer, Errors, Pending, Recording
 from sweep.measure.options import Options
-from sweep.measure.timing.schedule import LONG_US, Schedule, is_settled, schedule, suits
+from sweep.measure.timing.schedule import CHECK_OVERHEAD_US, Schedule, is_settled, schedule, suits
 from sweep.rows.outcome import Plan, Timing
 
 PendingAudit = Pending[tuple[Stray | None, int]]
@@ -73,13 +73,10 @@ class Stopwatch:
         self._device, self._memory, self._data = context.device, context.memory, data
         self._bind, self._buffers, self._notes = executable.bind, data.buffers(workspace), notes
 
-    def measure(self, options: Options, rough_s: float) -> Timed:
+    def measure(self, options: Options, checked_s: float) -> Timed:
+        """The time of a checked launch gives the first guess at the schedule."""
         self._device.reset_launch_cost()
-        call_us = rough_s * 1e6
-        if call_us < 2 * LONG_US:  # the host's share may be most of that
-            tries = 3 if call_us < LONG_US / 2 else 1
-            call_us = min(self._device.time(self._record(self._buffers, 1), 0, tries)())
-        used = schedule(call_us, options)
+        used = schedule(1e6 * checked_s - CHECK_OVERHEAD_US, options)
         timed = self._rounds(used, enumerate(used.samples))
         if not suits(used, timed.timing.time_us, options):
             used = schedule(timed.timing.time_us, options)
@@ -88,11 +85,7 @@ class Stopwatch:
         while not used.is_fixed and not is_settled(timed.timing.rounds_us):
             done = len(timed.timing.rounds_us)
             timed = timed.extended(self._rounds(used, [(done, used.samples[0]), (done + 1, used.samples[0])]))
-        return self._with_originals_audited(timed)
-
-    def _with_originals_audited(self, timed: Timed) -> Timed:
-        """The first guess runs on the buffers that the rounds copy, and the next plan will use them too."""
-        return replace(timed, stray=timed.stray or self._data.audit(self._buffers)()[0])
+        return timed
 
     def more(self, options: Options, earlier: Timing, count: int) -> Timed:
         """Further rounds, on placements that the earlier ones did not use."""
@@ -100,10 +93,10 @@ class Stopwatch:
         done = len(earlier.rounds_us)
         # A process's first call may load kernels, which cannot be done while a graph is captured.
         self._data.reset(self._buffers)
-        self._bind(addresses_of(self._buffers), self._device.stream)()
+        launch = self._bind(addresses_of(self._buffers), self._device.stream)
+        self._device.time(Recording(launch, None), 0, 1)()
         self._device.reset_launch_cost()
-        rounds = [(done + i, used.samples[0]) for i in range(count)]
-        return self._with_originals_audited(self._rounds(used, rounds))
+        return self._rounds(used, [(done + i, used.samples[0]) for i in range(count)])
 
     def round(self, number: int) -> Timed:
         """Three calls on one placement, for what they do and not for their time."""
@@ -114,8 +107,9 @@ class Stopwatch:
         return self._device.record(launch, calls) if self._replays else Recording(launch, None)
 
     def _rounds(self, used: Schedule, rounds: Iterable[tuple[int, int]]) -> Timed:
-        """Enqueue all rounds before waiting for any, so that the host prepares one while another runs."""
+        """They all run in one turn on the device."""
         pending = [self._round(used, number, samples) for number, samples in rounds]
+        originals = self._data.audit(self._buffers)  # The next plan will use them too.
         samples = [[time / used.calls for time in each.times()] for each in pending]
         rounds_us = tuple(map(statistics.median, samples))
         host_us = statistics.median(each.host_us or us for each, us in zip(pending, rounds_us, strict=True))
@@ -124,7 +118,7 @@ class Stopwatch:
             Timing(rounds_us, tuple(time for each in samples for time in each), used.calls, host_us),
             hashes,
             tuple(errors() for each in pending for errors in each.errors),
-            next(filter(None, strays), None),
+            next(filter(None, strays), None) or originals()[0],
         )
 
     def _round(self, used: Schedule, number: int, samples: int) -> Round:

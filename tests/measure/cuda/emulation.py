@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sweep.measure.devices.cuda.kernels import Kernels, source_code
 from sweep.measure.devices.host import HostDevice
+from sweep.measure.devices.turns import Turns
 
 
 @functools.cache
@@ -27,17 +28,36 @@ def compile_kernels(file, folder):
     return ctypes.CDLL(str(library))
 
 
+def _queued(function):
+    return lambda device, *arguments: device.queue.add(functools.partial(function, device, *arguments))
+
+
 class EmulatedDevice(Kernels, HostDevice):
+    """Like a GPU's, its work waits in a queue until a result is needed."""
+
     guard_bytes = 256
-    allocate, read, upload = HostDevice.allocate, HostDevice.read, HostDevice.upload
+    allocate = HostDevice.allocate
+    upload, copy = _queued(HostDevice.upload), _queued(HostDevice.copy)
 
-    def __init__(self, folder):
+    def __init__(self, folder, turns=None):
         self._folder = folder
-        super().__init__()
+        super().__init__(turns or Turns())
 
+    @_queued
     def fill(self, address, byte, size):
         ctypes.memset(address, byte, size)
 
+    @_queued
+    def download(self, address, into):
+        into[:] = HostDevice.read(self, address, len(into))
+
+    @_queued
     def launch(self, call):
         run = getattr(compile_kernels(call.file, self._folder), f"run_{call.kernel}")
         assert run(call.blocks, call.arguments, ctypes.c_size_t(len(call.arguments))) == 0
+
+    def wait(self):
+        pass
+
+    def time(self, recording, warm_up, samples):
+        return self.queued_result(lambda: HostDevice.time(self, recording, warm_up, samples)())

@@ -2,6 +2,7 @@
 
 import functools
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 
 from sweep.cases.dtypes import DTYPES
@@ -15,6 +16,10 @@ TYPES = {name: number for number, name in enumerate(_TYPE_ORDER)}
 FULL_GRID = 1024
 """Blocks that keep a large GPU busy."""
 ELEMENTS = Path(__file__).with_name("elements.cu")
+WALKS = 4
+"""Buffers that one launch can walk."""
+Walk = tuple[int, bytes]
+"""The blocks and the arguments for one buffer."""
 
 
 def pack_words(*values: int) -> bytes:
@@ -36,16 +41,20 @@ def pack_axes(source: Tensor, to: Dims) -> bytes:
     return pack_words(len(axes), *(word for axis in axes for word in axis)).ljust(8 * 16, b"\0")
 
 
-def walk(buffer: Buffer, source: Source | None, writes: bool, quantiles: int, result: int) -> KernelCall:
+def walk(buffer: Buffer, source: Source | None, writes: bool, quantiles: int, result: int) -> Walk:
     tensor, guard = buffer.tensor, buffer.guard // buffer.tensor.element_size
     values = (source.key, source.kind, source.offset, source.scale, source.factor) if source else (0,) * 5
-    arguments = (
-        pack_words(buffer.address, TYPES[tensor.dtype], guard, tensor.span, writes)
+    blocks = blocks_for(2 * guard + (tensor.span if tensor.dtype != "byte" else 0))
+    return blocks, (
+        pack_words(blocks, buffer.address, TYPES[tensor.dtype], guard, tensor.span, writes)
         + pack_axes(tensor, dense_strides(tensor.dims))
         + struct.pack("Qqdddqq", *values, quantiles, result)
     )
-    walked = 2 * guard + (tensor.span if tensor.dtype != "byte" else 0)
-    return KernelCall(ELEMENTS, "walk", blocks_for(walked), arguments)
+
+
+def walk_all(walks: Sequence[Walk]) -> KernelCall:
+    blocks, packed = zip(*walks, strict=True)
+    return KernelCall(ELEMENTS, "walk", sum(blocks), b"".join(packed).ljust(WALKS * len(packed[0]), b"\0"))
 
 
 def compare(piece: Piece, got: int, expected: int, tolerance: Tolerance, result: int) -> KernelCall:

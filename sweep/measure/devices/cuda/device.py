@@ -3,28 +3,30 @@
 import ctypes
 import functools
 import itertools
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import cupy
 import numpy as np
 from cupy.cuda import runtime
 
-from sweep.backends.protocol import DeviceLost, Failed, Launch
+from sweep.backends.protocol import Declined, DeviceLost, Failed, Launch
 from sweep.cases.tensor import Tensor
 from sweep.errors import CannotRun
-from sweep.measure.devices.cuda.arguments import ELEMENTS, THREADS, walk
+from sweep.measure.devices.cuda.arguments import ELEMENTS, THREADS, walk, walk_all
+from sweep.measure.devices.cuda.errors import CUDA_ERRORS, OUT_OF_MEMORY, needing_memory
+from sweep.measure.devices.cuda.gate import Gate
+from sweep.measure.devices.cuda.graphs import capture
 from sweep.measure.devices.cuda.host_copies import host_copies
 from sweep.measure.devices.cuda.identity import device_uuid
 from sweep.measure.devices.cuda.kernels import COMPILE_OPTIONS, SLOT_BYTES, Kernels, source_code
 from sweep.measure.devices.cuda.spare_context import SpareContext
 from sweep.measure.devices.device import Allocation, Buffer, KernelCall, Pending, Recording
 from sweep.measure.devices.sources import sign_source
+from sweep.measure.devices.turns import Turns
+from sweep.measure.devices.work_queue import Work
 
-CUDA_ERRORS = (runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError)
-OUT_OF_MEMORY = 2
 STIRRED = Tensor((1 << 21,), (1,), "fp16")
 
 
@@ -33,22 +35,11 @@ def _module(file: Path) -> cupy.RawModule:
     return cupy.RawModule(code=source_code(file), options=COMPILE_OPTIONS)
 
 
-@contextmanager
-def _needing_memory() -> Iterator[None]:
-    """The driver takes memory for modules, graphs and stacks. A GPU that others have filled is no finding."""
-    try:
-        yield
-    except CUDA_ERRORS as error:
-        if error.status != OUT_OF_MEMORY:
-            raise
-        raise MemoryError(f"the GPU has no memory left for the driver: {error}") from None
-
-
 class CudaDevice(Kernels):
     guard_bytes = 256 << 10
     page_bytes = 2 << 20
 
-    def __init__(self) -> None:
+    def __init__(self, turns: Turns | None = None) -> None:
         try:
             properties = runtime.getDeviceProperties(0)
             self._stream = cupy.cuda.Stream(non_blocking=True)
@@ -60,13 +51,18 @@ class CudaDevice(Kernels):
         self.uuid: str | None = device_uuid(self.name)
         self.memory_bytes: int = properties["totalGlobalMem"]
         self.piece_elements = min(1 << 28, self.memory_bytes // 256)
+        self._turns = turns or Turns()
         self._kernels: dict[tuple[Path, str], tuple[cupy.RawKernel, np.dtype[np.void]]] = {}
         self._spare_events: list[cupy.cuda.Event] = []
         _module(ELEMENTS).compile()  # A compiler that does not work must stop the start, not fail a plan.
-        super().__init__()
+        super().__init__(self._turns)
+        self._gate = Gate()
+        if self._turns.is_shared:  # Later, making it would disturb another process's timing.
+            self.reset_launch_cost()
         self._stirred = self.allocate(2 * STIRRED.size), self.allocate(SLOT_BYTES)
         values, result = (each.ptr for each in self._stirred)
-        self._stir = walk(Buffer(values, STIRRED, 0), sign_source(0, 0.5), True, self._quantiles.ptr, result)
+        stirring = walk(Buffer(values, STIRRED, 0), sign_source(0, 0.5), True, self._quantiles.ptr, result)
+        self._stir = self._launcher(walk_all([stirring]))
 
     def allocate(self, size: int) -> Allocation:
         try:
@@ -79,29 +75,40 @@ class CudaDevice(Kernels):
         return memory
 
     def upload(self, address: int, data: bytes) -> None:
-        host = np.frombuffer(data, np.uint8)
-        runtime.memcpyAsync(address, host.ctypes.data, len(data), runtime.memcpyHostToDevice, self.stream)
-        self.synchronize()
+        host, kind = np.frombuffer(data, np.uint8), runtime.memcpyHostToDevice
+        self.queue.add(lambda: runtime.memcpyAsync(address, host.ctypes.data, len(host), kind, self.stream))
+
+    def download(self, address: int, into: bytearray) -> None:
+        host, kind = np.frombuffer(into, np.uint8), runtime.memcpyDeviceToHost
+        self.queue.add(lambda: runtime.memcpyAsync(host.ctypes.data, address, len(host), kind, self.stream))
 
     def fill(self, address: int, byte: int, size: int) -> None:
-        runtime.memsetAsync(address, byte, size, self.stream)
+        self.queue.add(partial(runtime.memsetAsync, address, byte, size, self.stream))
 
     def copy(self, to: int, source: int, size: int) -> None:
-        runtime.memcpyAsync(to, source, size, runtime.memcpyDeviceToDevice, self.stream)
+        kind = runtime.memcpyDeviceToDevice
+        self.queue.add(partial(runtime.memcpyAsync, to, source, size, kind, self.stream))
 
-    def read(self, address: int, size: int) -> bytes:
-        host = np.empty(size, np.uint8)
-        runtime.memcpyAsync(host.ctypes.data, address, size, runtime.memcpyDeviceToHost, self.stream)
-        self._stream.synchronize()
-        return host.tobytes()
-
-    @_needing_memory()
-    def launch(self, call: KernelCall) -> None:
+    def _launcher(self, call: KernelCall) -> Work:
         if (key := (call.file, call.kernel)) not in self._kernels:
             record = np.dtype((np.void, len(call.arguments)))  # CuPy passes an array of one by value.
-            self._kernels[key] = _module(call.file).get_function(call.kernel), record
+            with needing_memory():
+                self._kernels[key] = _module(call.file).get_function(call.kernel), record
         kernel, record = self._kernels[key]
-        kernel((call.blocks,), (THREADS,), (np.frombuffer(call.arguments, record),))
+        return partial(kernel, (call.blocks,), (THREADS,), (np.frombuffer(call.arguments, record),))
+
+    def launch(self, call: KernelCall) -> None:
+        self.queue.add(self._launcher(call))
+
+    def wait(self) -> None:
+        try:
+            runtime.deviceSynchronize()
+        except CUDA_ERRORS as error:
+            raise DeviceLost(str(error)) from error
+
+    @needing_memory()
+    def synchronize(self) -> None:
+        super().synchronize()
 
     @functools.cached_property
     def _spare_context(self) -> SpareContext:
@@ -109,64 +116,66 @@ class CudaDevice(Kernels):
         return SpareContext()
 
     def reset_launch_cost(self) -> None:
-        self._spare_context.take_a_turn()
+        spare = self._spare_context
+        self.queue.add(lambda: None if self._turns.follows_another else spare.take_a_turn())
 
     def stir(self) -> None:
         """The speed of a kernel launched in clusters depends on earlier kernels. A wide one shuffles it."""
-        self.launch(self._stir)
+        self.queue.add(self._stir)
 
-    def _capture(self, launch: Launch, calls: int) -> tuple[cupy.cuda.Graph, float]:
-        """The graph, and the host's time for a call."""
-        self._stream.begin_capture()
-        try:
-            start = time.perf_counter_ns()
-            for _ in range(calls):
-                launch()
-            host_us = (time.perf_counter_ns() - start) / 1000 / calls
-        finally:
-            try:
-                with _needing_memory():
-                    graph = self._stream.end_capture()
-            except CUDA_ERRORS as error:
-                raise Failed(f"it cannot be captured in a CUDA graph: {error}") from error
-        return graph, host_us
+    def load_kernels(self, launch: Launch) -> None:
+        """Capturing a call loads its kernels and runs none. What goes wrong here will do so in the call."""
+        with suppress(Declined, Failed, MemoryError), needing_memory():
+            first, second = (capture(self.stream, launch, 1)[0] for _ in range(2))
+            if first.node_count != second.node_count:  # The library believes that it has set something up.
+                self.queue.add(first.ready_on(self.stream))
 
-    @_needing_memory()
+    @needing_memory()
     def record(self, launch: Launch, calls: int) -> Recording:
-        graph, host_us = self._capture(launch, calls)
-        graph.upload(self._stream)
-        return Recording(lambda: graph.launch(self._stream), host_us)
+        graph, host_us = capture(self.stream, launch, calls)
+        replay = graph.ready_on(self.stream)
+        self.queue.add(partial(graph.upload, self.stream))
+        return Recording(replay, host_us)
 
-    @_needing_memory()
+    @needing_memory()
     def stale_host_copy(self, launch: Launch) -> str | None:
-        launch()
-        graph, _ = self._capture(launch, 1)
-        for host, device, size in host_copies(graph.graph):
-            if ctypes.string_at(host, size) != self.read(device, size):
-                return f"the graph copies {size} bytes from host memory that changes once the call is over"
+        with self.alone():
+            self.synchronize()
+            launch()
+            graph, _ = capture(self.stream, launch, 1)
+            for host, device, size in host_copies(graph.pointer):
+                if ctypes.string_at(host, size) != self.read(device, size):
+                    return (
+                        f"the graph copies {size} bytes from host memory that changes once the call is over"
+                    )
+            self.wait()
         return None
 
-    @_needing_memory()
+    @needing_memory()
     def time(self, recording: Recording, warm_up: int, samples: int) -> Pending[list[float]]:
-        spare = self._spare_events
+        spare, stream = self._spare_events, self._stream
         events = [spare.pop() if spare else cupy.cuda.Event() for _ in range(samples + 1)]
-        for _ in range(warm_up):
-            recording.replay()
-        events[0].record(self._stream)
-        for event in events[1:]:
-            recording.replay()
-            event.record(self._stream)
+        closing, open_gate = self._gate.next_closing()
+        close_gate = self._launcher(closing)
+
+        def replay_all() -> None:
+            close_gate()
+            try:
+                for _ in range(warm_up):
+                    recording.replay()
+                events[0].record(stream)
+                for event in events[1:]:
+                    recording.replay()
+                    event.record(stream)
+            finally:
+                open_gate()
+
+        replayed = self.queued_result(replay_all)
 
         def times(keep: Recording = recording) -> list[float]:
-            events[-1].synchronize()
+            replayed()
             elapsed = [1000 * cupy.cuda.get_elapsed_time(*pair) for pair in itertools.pairwise(events)]
             self._spare_events += events
             return elapsed
 
         return times
-
-    def synchronize(self) -> None:
-        try:
-            runtime.deviceSynchronize()
-        except CUDA_ERRORS as error:
-            raise DeviceLost(str(error)) from error

@@ -42,6 +42,7 @@ template <class T> __device__ inline T block_sum(T value) {
 __device__ inline void raise_to(u64* word, u64 value) { if (value > *(volatile u64*)word) atomicMax(word, value); }
 
 struct Walk {
+    i64 blocks;
     void* address;
     i64 type, guard, span, writes;  // guard and span in elements
     Axes to_logical;
@@ -49,12 +50,19 @@ struct Walk {
     struct Result { u64 hash, inverted_stray; }* result;
 };
 
-// Walks a buffer in memory order, guards and gaps included. A workspace's inside is passed over.
-extern "C" __global__ void __launch_bounds__(THREADS) walk(const Walk a) {
+struct Walks { Walk each[4]; };
+
+// Walks buffers in memory order, guards and gaps included. A workspace's inside is passed over.
+extern "C" __global__ void __launch_bounds__(THREADS) walk(const __grid_constant__ Walks all) {
+    int which = 0;
+    i64 block = blockIdx.x;
+    while (block >= all.each[which].blocks) block -= all.each[which++].blocks;
+    const Walk& a = all.each[which];
     const int type = a.type;
     const u64 poison = ~0ull >> (64 - 8 * size_of(type));
     u64 hash = 0, inverted_stray = 0;
-    FOR_EACH(i, 2 * a.guard + (type == BYTE ? 0 : a.span)) {
+    const i64 count = 2 * a.guard + (type == BYTE ? 0 : a.span);
+    for (i64 i = block * THREADS + threadIdx.x; i < count; i += a.blocks * THREADS) {
         i64 offset = i - a.guard + (type == BYTE && i >= a.guard ? a.span : 0);
         u64 found = a.writes ? 0 : load_bits(a.address, offset, type);
         i64 logical = offset < 0 || offset >= a.span ? -1 : translate(a.to_logical, offset);

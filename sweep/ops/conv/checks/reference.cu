@@ -84,11 +84,26 @@ __device__ inline int contiguous(const Convolution& c, int tensor) {
 
 constexpr int TILE = 64, STEP = 16;
 
-// A block computes TILE x TILE sums, and a thread 4 x 4 of them.
+typedef double Slab[STEP][TILE + 4];  // padded so that the lanes of a warp read from different banks
+
+// A warp adds four terms to each of 8 x 8 sums. A lane has the two from (row + lane / 4, column + lane % 4 * 2) on.
+__device__ inline void add_products(double (&sums)[2], const Slab& left, const Slab& right, int k, int row, int column) {
+    const int lane = threadIdx.x % 32;
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+        : "+d"(sums[0]), "+d"(sums[1])
+        : "d"(left[k + lane % 4][row + lane / 4]), "d"(right[k + lane % 4][column + lane / 4]));
+#else
+    for (int term = k; term < k + 4; ++term)
+        for (int i = 0; i < 2; ++i) sums[i] += left[term][row + lane / 4] * right[term][column + lane % 4 * 2 + i];
+#endif
+}
+
+// A block computes TILE x TILE sums, and a warp 32 x 16 of them.
 template <int FUNCTION> __device__ inline void tiled(const Convolution& c) {
     typedef Product<FUNCTION> P;
     __shared__ Index rows[TILE], columns[TILE], inners[THREADS];
-    __shared__ double left[STEP][TILE + 1], right[STEP][TILE + 1];
+    __shared__ Slab left, right;
     const int thread = threadIdx.x, low = thread % 16, high = thread / 16;
     u64 block = blockIdx.x;
     const i64 first_column = peel(block, (c.count[P::COLUMN] + TILE - 1) / TILE) * TILE;
@@ -101,8 +116,8 @@ template <int FUNCTION> __device__ inline void tiled(const Convolution& c) {
     const bool left_flat = contiguous(c, P::LEFT) == P::INNER, right_flat = contiguous(c, P::RIGHT) == P::INNER;
     const int left_row = left_flat ? high : low, left_step = left_flat ? low : high;
     const int right_column = right_flat ? high : low, right_step = right_flat ? low : high;
-    const int row = contiguous(c, P::RESULT) == P::ROW ? low : high, column = low + high - row;
-    double sums[4][4] = {};
+    const int row = thread / 128 * 32, column = thread / 32 % 4 * 16, lane = thread % 32;
+    double sums[4][2][2] = {};
 
     for (i64 chunk = begin; chunk < end; chunk += THREADS) {
         inners[thread] = locate<P::INNER>(c, chunk + thread, group);
@@ -126,19 +141,22 @@ template <int FUNCTION> __device__ inline void tiled(const Convolution& c) {
             }
             __syncthreads();
             if (step + STEP < length) prefetch(step + STEP);
-#pragma unroll 4
-            for (int k = 0; k < STEP; ++k)
+#pragma unroll
+            for (int k = 0; k < STEP; k += 4)
 #pragma unroll
                 for (int i = 0; i < 4; ++i)
 #pragma unroll
-                    for (int j = 0; j < 4; ++j) sums[i][j] += left[k][row + 16 * i] * right[k][column + 16 * j];
+                    for (int j = 0; j < 2; ++j) add_products(sums[i][j], left, right, k, row + 8 * i, column + 8 * j);
             __syncthreads();
         }
     }
 #pragma unroll
     for (int i = 0; i < 4; ++i)
 #pragma unroll
-        for (int j = 0; j < 4; ++j) add<P::RESULT>(c, rows[row + 16 * i], columns[column + 16 * j], sums[i][j]);
+        for (int j = 0; j < 4; ++j) {
+            const Index& at = columns[column + j / 2 * 8 + lane % 4 * 2 + j % 2];
+            add<P::RESULT>(c, rows[row + 8 * i + lane / 4], at, sums[i][j / 2][j % 2]);
+        }
 }
 
 // A thread computes one sum. For groups of few channels, whose tiles would be nearly empty.

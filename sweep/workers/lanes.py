@@ -1,0 +1,165 @@
+"""Keep one device busy: a thread for each lane, which runs cases from a queue and hands over their rows."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from sweep.cases.entry import Entry
+from sweep.errors import CannotRun, OwnFault
+from sweep.measure.devices.turns import open_turn_file
+from sweep.ops.one_line import parse_entry
+from sweep.rows.outcome import Origin
+from sweep.rows.row import Row
+from sweep.workers.case_queue import IDLE_S, Assignment, CaseQueue, LaneState
+from sweep.workers.gpu_runner import GpuRunner, RunSpec
+from sweep.workers.group import Sharing, WorkerGroup
+from sweep.workers.messages import DeviceUnusable
+
+STRETCH = 64
+"""Cases that a version runs at a stretch where the device takes one process at a time."""
+
+
+@dataclass
+class Finished:
+    lines: list[str] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    own_faults: dict[str, str] = field(default_factory=dict)
+    """The cases that have no rows because of a fault of ours, with its message."""
+
+
+class Lanes:
+    """Hold `changed` to use any other member. `on_change` is called with it held."""
+
+    def __init__(self, run: RunSpec, count: int, on_change: Callable[[], None]) -> None:
+        self.changed = threading.Condition()
+        self.queue, self.finished = CaseQueue(count), Finished()
+        self.origins: tuple[Origin, ...] = ()
+        """Empty until every lane is up."""
+        self.error: Exception | None = None
+        self.case_s: float | None = None
+        """The device's recent pace."""
+        self._run, self._on_change, self._is_stopped = run, on_change, False
+        self._sharing = Sharing(count, open_turn_file() if count > 1 else None)
+        self._up: list[tuple[Origin, ...]] = []
+        self._begun: dict[str, str] = {}
+        """The lines of the cases that a lane has taken and that are not finished, by id."""
+        self._running = count
+
+    def start(self) -> None:
+        for lane in list(self.queue.lanes):
+            threading.Thread(target=self._serve, args=(lane,), daemon=True).start()
+
+    def stop(self) -> None:
+        """Each lane ends its workers once it has finished what it is on."""
+        self._is_stopped = True
+        self.changed.notify_all()
+
+    def _serve(self, lane: LaneState) -> None:
+        try:
+            if group := self._open(lane):
+                with group:
+                    runner = GpuRunner(self._run, group)
+                    while assignment := self._next_for(lane):
+                        self._carry_out(runner, lane, assignment)
+        except Exception as error:
+            with self.changed:
+                self.error = self.error or error
+                self.stop()
+                self._on_change()
+        with self.changed:
+            self._running -= 1
+            if not self._running and self._sharing.turn_file is not None:
+                os.close(self._sharing.turn_file)
+
+    def _open(self, lane: LaneState) -> WorkerGroup | None:
+        """None if other lanes are left to do without this one, as on a GPU that others have nearly filled."""
+        run, group = self._run, None
+        try:
+            group = WorkerGroup(run.backend, run.libraries, run.options, self._sharing)
+        except DeviceUnusable:
+            with self.changed:
+                self.queue.lanes.remove(lane)
+                if not self.queue.lanes:
+                    raise
+        with self.changed:
+            if group:
+                self._up.append(tuple(group.origins))
+                self.queue.stretch = STRETCH if group.takes_stretches else 1
+            if len(set(self._up)) > 1:
+                self.error = CannotRun(f"its lanes loaded different libraries: {set(self._up)}")
+                self.stop()
+            elif len(self._up) == len(self.queue.lanes):
+                self.origins = self._up[0]
+            self._on_change()
+        return group
+
+    def _next_for(self, lane: LaneState) -> Assignment | None:
+        with self.changed:
+            while not self._is_stopped:
+                if assignment := self.queue.next_for(lane):
+                    return assignment
+                self.changed.wait(IDLE_S if self._begun else None)
+        return None
+
+    def _carry_out(self, runner: GpuRunner, lane: LaneState, assignment: Assignment) -> None:
+        start, lines = time.monotonic(), assignment.lines
+        if assignment.held:
+            try:
+                self._hand_over(runner.finish_held(assignment.held))
+            except OwnFault as fault:
+                self._give_up({each.task.entry.case.id for each in assignment.held}, fault)
+        else:
+            self._run_lines(runner, lane, lines, assignment.is_claimed)
+        with self.changed:
+            if lines:
+                case_s = (time.monotonic() - start) / len(lines) / len(self.queue.lanes)
+                self.case_s = 0.6 * (self.case_s or case_s) + 0.4 * case_s
+            self.queue.finish(lane)
+            self._on_change()
+
+    def _run_lines(self, runner: GpuRunner, lane: LaneState, lines: list[str], is_claimed: bool) -> None:
+        entries, queue = [parse_entry(line) for line in lines], self.queue
+        begun = {entry.case.id: line for entry, line in zip(entries, lines, strict=True)}
+        try:
+            if not is_claimed and runner.builds_ahead:
+                has_builders = any(entry.case.operation.uses_frontend for entry in entries)
+                if has_builders or not runner.build_quickly(entries):
+                    with self.changed:
+                        (queue.add_for_builder_processes if has_builders else queue.postpone)(lines)
+                        self.changed.notify_all()
+                    return
+            with self.changed:
+                self._begun |= begun
+            rows, held = runner.run_cases(entries, partial(self._claimed_by, lane))
+        except OwnFault as fault:
+            if len(lines) == 1:
+                with self.changed:
+                    self._begun |= begun
+                self._give_up(set(begun), fault)
+            for line in lines if len(lines) > 1 else ():
+                self._run_lines(runner, lane, [line], is_claimed=True)
+            return
+        with self.changed:
+            queue.hold(held)
+            if held:
+                self.changed.notify_all()
+        self._hand_over(rows)
+
+    def _claimed_by(self, lane: LaneState) -> list[Entry]:
+        with self.changed:
+            lines = self.queue.claimed_by(lane, self._run.prebuild)
+        return [parse_entry(line) for line in lines]
+
+    def _hand_over(self, rows: list[Row]) -> None:
+        with self.changed:
+            self.finished.lines += [
+                self._begun.pop(id) for id in dict.fromkeys(row["case_id"] for row in rows)
+            ]
+            self.finished.rows += rows
+
+    def _give_up(self, ids: set[str], fault: OwnFault) -> None:
+        with self.changed:
+            self.finished.own_faults |= {self._begun.pop(id): str(fault) for id in ids}
