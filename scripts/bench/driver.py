@@ -27,8 +27,8 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 from scripts.bench.matrix import matrix_of
 from sweep.cases.case import id_of
 from sweep.cli.main import exit_code
-from sweep.cluster.actor import ActorUpdate
 from sweep.cluster.connection import connected
+from sweep.cluster.update import ActorUpdate
 from sweep.jobs import run
 from sweep.rows.outcome import Origin
 from sweep.store.store import Store

@@ -8,20 +8,18 @@ import os
 import threading
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
 
 import pyarrow as pa
 
 from sweep.backends.registry import backend_class
+from sweep.cluster.update import ActorUpdate, Trouble
 from sweep.errors import CannotRun
-from sweep.rows.outcome import Origin
 from sweep.rows.row import Row
 from sweep.store.schema import SCHEMA
 from sweep.version import __version__
 from sweep.workers.gpu_runner import RunSpec
 from sweep.workers.gpus import local_gpus
-from sweep.workers.lane_count import HostShare, lane_count
+from sweep.workers.lane_count import host_share, lane_count
 from sweep.workers.lanes import Finished, Lanes
 from sweep.workers.messages import DeviceUnusable
 
@@ -31,26 +29,6 @@ LOW_S = 0.1
 """With less work than this in its queue, an actor asks for more at once."""
 SLOW_CASE_S = 1.0
 """An actor that is on one case for this long hands its queue back, if others have nothing to do."""
-
-
-@dataclass(frozen=True)
-class Trouble:
-    kind: Literal["device", "library", "bug", "lost"]
-    message: str
-
-
-@dataclass(frozen=True)
-class ActorUpdate:
-    origins: tuple[Origin, ...] = ()
-    """Empty until the workers are up."""
-    done: list[str] = field(default_factory=list)
-    rows: bytes = b""
-    """All rows of the cases that are done, as an Arrow record batch."""
-    returned: list[str] = field(default_factory=list)
-    own_faults: dict[str, str] = field(default_factory=dict)
-    """The cases that have no rows because of a fault of ours, with its message."""
-    wanted: int = 0
-    trouble: Trouble | None = None
 
 
 def _trouble_of(error: Exception) -> Trouble:
@@ -66,11 +44,11 @@ def _packed(rows: list[Row]) -> bytes:
     return packed
 
 
-def _lanes_for(run: RunSpec, host: HostShare) -> int:
+def _lanes_for(run: RunSpec) -> int:
     if run.sweep_version != __version__:
         raise CannotRun(f"it has cudnn-sweep {__version__}, and the driver {run.sweep_version}")
     gpus = local_gpus() if backend_class(run.backend).device == "cuda" else []
-    return lane_count(run.lanes, next(iter(gpus), None), host, len(run.libraries), run.plans)
+    return lane_count(run.lanes, next(iter(gpus), None), host_share(), len(run.libraries), run.plans)
 
 
 class GpuActor:
@@ -78,8 +56,9 @@ class GpuActor:
         self,
         run: RunSpec,
         assigned_gpus: Callable[[], Sequence[object]] = list,
-        host: HostShare | None = None,
+        warms_up: bool = False,
     ) -> None:
+        """`warms_up` is for when cases are not about to come."""
         if gpus := assigned_gpus():  # Ray does not set this on nodes that tell it not to.
             os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, gpus))
         if home := os.environ.get("SWEEP_HOME"):
@@ -87,8 +66,9 @@ class GpuActor:
         self._prebuild, self._has_told_origins, self._news = run.prebuild, False, threading.Event()
         self._news.set()
         try:
-            self._lanes = Lanes(run, _lanes_for(run, host or HostShare()), self._look_for_news)
-            self._lanes.start()
+            self._lanes = Lanes(run, _lanes_for(run), self._look_for_news)
+            self._lanes.start(warms_up)
+            _packed([{}])  # While the workers start: Arrow's first conversion may import pandas.
         except Exception as error:
             self._lanes = Lanes(run, 0, self._look_for_news)
             self._lanes.error = error

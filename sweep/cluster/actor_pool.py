@@ -12,12 +12,13 @@ import ray
 from ray.exceptions import ActorUnavailableError, ActorUnschedulableError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from sweep.cluster.actor import ActorUpdate, GpuActor, Trouble
+from sweep.cluster.actor import GpuActor
 from sweep.cluster.demand import Demand
 from sweep.cluster.head import Head, HeadLost
+from sweep.cluster.head_start import HeadStart, RelayActor
+from sweep.cluster.update import ActorUpdate, Trouble
 from sweep.rows.outcome import Origin
 from sweep.workers.gpu_runner import RunSpec
-from sweep.workers.lane_count import HostShare
 
 SURVEY_S = 1.0
 PLACEMENT_S = 10.0
@@ -65,19 +66,13 @@ def _cause(error: RayError) -> str:
     return str(error).strip().splitlines()[-1].partition(" Worker exit type:")[0][:300]
 
 
-def _host_share(node: dict[str, Any]) -> HostShare:
-    """Ray knows a container's limits."""
-    resources = node["Resources"]
-    gpus = max(1, resources.get("GPU", 0))
-    return HostShare(resources.get("CPU", 0) / gpus, resources.get("memory", 0) / gpus)
-
-
 class ActorPool:
-    def __init__(self, head: Head, run: RunSpec, needs_gpus: bool, most: int | None) -> None:
+    def __init__(self, head: Head, run: RunSpec | HeadStart, needs_gpus: bool, most: int | None) -> None:
         self._head, self._run, self.needs_gpus, self._most = head, run, needs_gpus, most
         self._demand = Demand("GPU" if needs_gpus else "CPU")
         self._own_node = ray.get_runtime_context().get_node_id()
-        self._actor_class: Any = ray.remote(num_cpus=0, num_gpus=int(needs_gpus))(GpuActor)
+        kind: type = RelayActor if isinstance(run, HeadStart) else GpuActor
+        self._actor_class: Any = ray.remote(num_cpus=0, num_gpus=int(needs_gpus))(kind)
         self.handles: list[ActorHandle] = []
         self.is_exhausted = False
         """Every device of the cluster has an actor that is up, or has been given up on."""
@@ -247,7 +242,7 @@ class ActorPool:
             room[node_id] -= 1
             place = NodeAffinitySchedulingStrategy(node_id, soft=False)
             start = self._actor_class.options(scheduling_strategy=place).remote
-            actor = self._head.call(partial(start, self._run, ray.get_gpu_ids, _host_share(nodes[node_id])))
+            actor = self._head.call(partial(start, self._run, ray.get_gpu_ids))
             self.handles.append(ActorHandle(node_id, nodes[node_id]["NodeManagerHostname"], actor))
             self.ask(self.handles[-1], [])
         return starts > 0

@@ -45,6 +45,7 @@ def connected(
     wait_s: float,
     stop: Callable[[], bool],
     note: Callable[[str], None],
+    meanwhile: Callable[[], object] = int,
 ) -> Iterator[Head]:
     """Raises CannotRun: HeadLost where the head does not answer, which `stop` makes it do sooner."""
     with ExitStack() as stack:
@@ -61,6 +62,7 @@ def connected(
         os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"
         import ray  # while the embedded node boots
 
+        meanwhile()
         if address is None and tuple(map(int, ray.__version__.split(".")[:2])) < FIRST_RAY_WITH_TOKENS:
             note(
                 f"warning: Ray {ray.__version__} has no authentication, so other users of this machine can "

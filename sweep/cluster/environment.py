@@ -1,5 +1,6 @@
 """The record of what a run ran on, which also holds all its devices to the same versions."""
 
+import functools
 import platform
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -15,6 +16,7 @@ from sweep.workers.group import labels_of
 PACKAGE_PREFIXES = ("cuda", "cupy", "hydra", "numpy", "nvidia", "pyarrow", "ray")
 
 
+@functools.cache
 def packages() -> dict[str, str]:
     names = sorted(filter(None, (each.name for each in metadata.distributions())))
     return {name: metadata.version(name) for name in names if name.startswith(PACKAGE_PREFIXES)}

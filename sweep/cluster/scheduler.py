@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
-from sweep.cluster.actor import ActorUpdate, Trouble
 from sweep.cluster.actor_pool import ActorHandle, ActorPool
 from sweep.cluster.backlog import Backlog
 from sweep.cluster.environment import Environment
 from sweep.cluster.settings import Settings
+from sweep.cluster.update import ActorUpdate, Trouble
 from sweep.errors import CannotRun, OwnFault
 from sweep.store.schema import SCHEMA
 from sweep.store.writer import RunWriter

@@ -14,8 +14,10 @@ import pyarrow as pa
 from sweep.backends.registry import backend_class
 from sweep.cluster import ray_job
 from sweep.cluster.connection import connected
-from sweep.cluster.environment import devices_set_aside
+from sweep.cluster.environment import devices_set_aside, packages
 from sweep.cluster.head import HeadLost
+from sweep.cluster.head_start import head_start
+from sweep.cluster.settings import Settings
 from sweep.errors import CannotRun, Exit
 from sweep.jobs.against import baseline_of, chosen_base
 from sweep.jobs.request import Request
@@ -31,7 +33,7 @@ from sweep.store.writer import create_run, resume_run
 from sweep.version import __version__
 from sweep.wording import count
 from sweep.workers.gpu_runner import RunSpec
-from sweep.workers.gpus import lacks_gpu
+from sweep.workers.gpus import lacks_gpu, visible_names
 
 
 class ProgressView(Protocol):
@@ -149,11 +151,16 @@ class Sweep:
                 self.tally.add(rows)
             view.update(done, expected, self.tally.findings)
 
-        with connected(settings.ray_address, needs_gpus, settings.gpu_wait_s, stop, view.note) as head:
+        with (
+            head_start(spec, _gpus_to_start(settings) if needs_gpus else ()) as started,
+            connected(
+                settings.ray_address, needs_gpus, settings.gpu_wait_s, stop, view.note, _load_ahead
+            ) as head,
+        ):
             from sweep.cluster.actor_pool import ActorPool  # Ray reads its settings when it is imported
             from sweep.cluster.scheduler import Scheduler
 
-            with closing(ActorPool(head, spec, needs_gpus, settings.workers)) as pool:
+            with closing(ActorPool(head, started or spec, needs_gpus, settings.workers)) as pool:
                 scheduler = Scheduler(pool, writer, cases, stored, settings, view.note, on_stored)
                 finished = scheduler.run(stop)
                 writer.flush()  # A job that is being pre-empted may not live to see Ray shut down.
@@ -162,6 +169,18 @@ class Sweep:
                     pace = f"{seconds / done:.4f} s each"
                     view.note(f"{count(done, 'case')} in {seconds:.2f} s once workers were up ({pace})")
         return finished
+
+
+def _gpus_to_start(settings: Settings) -> list[str]:
+    """None unless it is certain that the run will use all of this machine's."""
+    gpus = [] if settings.ray_address or settings.gpu else visible_names()
+    return gpus if len(gpus) <= (settings.workers or len(gpus)) else []
+
+
+def _load_ahead() -> None:
+    """What the scheduler would wait for. Arrow's first conversion may import pandas."""
+    packages()
+    pa.array([0])
 
 
 def _backend(request: Request, note: Callable[[str], None]) -> str:

@@ -58,6 +58,11 @@ class GpuRunner:
         options, asked = self._run.options, self._run.apis
         return [Task(each, api) for each in entries for api in apis_for(each, options, asked, self._offered)]
 
+    def warm_up(self) -> None:
+        """Have cuDNN load its heuristics and its commonest kernels. The cases will meet whatever fails."""
+        for version in range(len(self._group.labels) if self.builds_ahead else 0):
+            self._group.canary_failure(version, self._offered[0])
+
     def build_quickly(self, entries: list[Entry]) -> bool:
         """False if a plan needs compiling, which is better done along with others."""
         return self._group.build_quickly(self._tasks(entries))

@@ -61,7 +61,7 @@ def _described(index: int, handle: Any) -> Gpu:
     return Gpu(index, name, uuid, memory.total if memory else None, is_exclusive)
 
 
-def _usable_gpus() -> list[Gpu]:
+def usable_gpus() -> list[Gpu]:
     count = 0
     with suppress(pynvml.NVMLError):
         count = pynvml.nvmlDeviceGetCount() if driver_version() else 0
@@ -74,7 +74,7 @@ def _usable_gpus() -> list[Gpu]:
 
 def local_gpus() -> list[Gpu]:
     """Those that CUDA_VISIBLE_DEVICES leaves us."""
-    gpus = _usable_gpus()
+    gpus = usable_gpus()
     if not gpus or (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return gpus
     words = [word.strip() for word in visible.split(",") if word.strip()]
@@ -86,6 +86,12 @@ def local_gpus() -> list[Gpu]:
     return [
         gpu for word in words for gpu in gpus if word == str(gpu.index) or (gpu.uuid or "").startswith(word)
     ]
+
+
+def visible_names() -> list[str]:
+    """What CUDA_VISIBLE_DEVICES must hold to give a process each of the `local_gpus`, as Ray sets it."""
+    count, visible = len(local_gpus()), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[:count] if visible else list(map(str, range(count)))
 
 
 def lacks_gpu(backend: str) -> bool:

@@ -48,20 +48,22 @@ class Lanes:
         """The lines of the cases that a lane has taken and that are not finished, by id."""
         self._running = count
 
-    def start(self) -> None:
+    def start(self, warms_up: bool) -> None:
         for lane in list(self.queue.lanes):
-            threading.Thread(target=self._serve, args=(lane,), daemon=True).start()
+            threading.Thread(target=self._serve, args=(lane, warms_up), daemon=True).start()
 
     def stop(self) -> None:
         """Each lane ends its workers once it has finished what it is on."""
         self._is_stopped = True
         self.changed.notify_all()
 
-    def _serve(self, lane: LaneState) -> None:
+    def _serve(self, lane: LaneState, warms_up: bool) -> None:
         try:
             if group := self._open(lane):
                 with group:
                     runner = GpuRunner(self._run, group)
+                    if warms_up:
+                        runner.warm_up()
                     while assignment := self._next_for(lane):
                         self._carry_out(runner, lane, assignment)
         except Exception as error:

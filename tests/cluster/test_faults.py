@@ -5,6 +5,8 @@ import socket
 import subprocess
 import sys
 
+import pytest
+
 from tests.cluster.driving import have_ended, one_to, until
 from tests.cluster.nodes import Node, needs_tokens
 
@@ -16,7 +18,8 @@ def impatient(module, name, value):
     return "-c", f"import sweep.cluster.{module} as m, sweep.cli.main as cli; m.{name} = {value}; cli.main()"
 
 
-def test_each_fault_gets_its_status_and_costs_no_other_plan(scene, head):
+@pytest.mark.parametrize("lanes", [(), ("lanes=3", "workers=1")], ids=["one lane", "three lanes"])
+def test_each_fault_gets_its_status_and_costs_no_other_plan(scene, head, lanes):
     statuses = {
         "wrong": "wrong",
         "crash": "crashed",
@@ -27,7 +30,7 @@ def test_each_fault_gets_its_status_and_costs_no_other_plan(scene, head):
     }
     faults = dict(zip(range(2, 14, 2), statuses, strict=True))
     scene.order(faults=faults)
-    driver = scene.start(*scene.rigged(14), "plans=engines", "timeout_s=2", on=head).ends(1)
+    driver = scene.start(*scene.rigged(14), "plans=engines", "timeout_s=2", *lanes, on=head).ends(1)
     expected = {(batch, engine): "passed" for batch in one_to(14) for engine in (0, 1)}
     expected |= {(batch, 1): statuses[fault] for batch, fault in faults.items()}
     assert {(row["input_dims"][0], row["engine"]): row["status"] for row in scene.rows()} == expected

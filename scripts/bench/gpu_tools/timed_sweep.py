@@ -32,14 +32,14 @@ def _watch_gpu(samples: list[tuple[float, int]], stop: threading.Event) -> None:
         samples.append((time.monotonic(), pynvml.nvmlDeviceGetUtilizationRates(handle).gpu))
 
 
-def timed_sweep(checkout: Path, *settings: str) -> SweepTimes:
-    """Each sweep gets an empty cache of the kernels that cuDNN compiles."""
+def timed_sweep(checkout: Path, *settings: str, has_cache: bool = False) -> SweepTimes:
+    """Without `has_cache`, no kernel that cuDNN compiles is left from an earlier sweep."""
     samples: list[tuple[float, int]] = []
     watcher = threading.Thread(target=_watch_gpu, args=(samples, stop := threading.Event()), daemon=True)
     watcher.start()
     with tempfile.TemporaryDirectory() as cache:
         command, start = [sys.executable, "-m", "sweep", *settings], time.monotonic()
-        env = os.environ | {"CUDA_CACHE_PATH": cache}
+        env = os.environ | ({} if has_cache else {"CUDA_CACHE_PATH": cache})
         with subprocess.Popen(
             command, cwd=checkout, env=env, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         ) as process:

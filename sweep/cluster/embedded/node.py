@@ -65,7 +65,7 @@ class RayNode:
         self._answer: dict[str, str] | None = None
         self._reading = threading.Lock()
         try:
-            self._folder = _private_folder()
+            self._folder = private_folder()
         except OSError as error:
             raise CannotRun(f"Ray needs a temporary folder, and none could be made: {error}") from error
         order = {"folder": str(self._folder), "boot": boot, "arguments": arguments}
@@ -119,7 +119,7 @@ def start_head(cpus: int | None = None, gpus: int | None = None) -> RayNode:
     return RayNode("sweep.cluster.embedded.boot:boot", {"cpus": cpus, "gpus": gpus}, secrets.token_hex(32))
 
 
-def _private_folder() -> Path:
+def private_folder() -> Path:
     root = tempfile.gettempdir()
     short = len(os.fsencode(root)) <= _LONGEST_TEMP_ROOT
     return Path(tempfile.mkdtemp(prefix="sweep-", dir=root if short else "/tmp"))

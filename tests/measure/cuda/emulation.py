@@ -17,6 +17,8 @@ def compile_kernels(file, folder):
         source_code(file, preludes=("types.cu",)),
         folder / f"{file.parent.parent.name}-{file.stem}.so",
     )
+    if library.exists():  # Another process has compiled it.
+        return ctypes.CDLL(str(library))
     names = re.findall(r'^(?:extern "C" .*?__launch_bounds__\(.*?\) |KERNEL\()(\w+)', code, re.M)
     entries = "".join(
         f'extern "C" int run_{name}(int b, const char* d, size_t n) {{ return emulate({name}, b, d, n); }}\n'

@@ -59,8 +59,8 @@ template <int TENSOR> __device__ inline bool exists(const Convolution& c, const 
     return inside;
 }
 
-template <int TENSOR> __device__ inline u64 fetch(const Convolution& c, const Index& a, const Index& b) {
-    return exists<TENSOR>(c, a, b) ? load_bits(c.address[TENSOR], a.offset[TENSOR] + b.offset[TENSOR], c.type) : 0;
+template <int TENSOR> __device__ inline u64 fetch(const Convolution& c, const Index& a, const Index& b, int type) {
+    return exists<TENSOR>(c, a, b) ? load_bits(c.address[TENSOR], a.offset[TENSOR] + b.offset[TENSOR], type) : 0;
 }
 
 template <int TENSOR> __device__ inline void add(const Convolution& c, const Index& a, const Index& b, double sum) {
@@ -86,17 +86,28 @@ constexpr int TILE = 64, STEP = 16;
 
 typedef double Slab[STEP][TILE + 4];  // padded so that the lanes of a warp read from different banks
 
-// A warp adds four terms to each of 8 x 8 sums. A lane has the two from (row + lane / 4, column + lane % 4 * 2) on.
-__device__ inline void add_products(double (&sums)[2], const Slab& left, const Slab& right, int k, int row, int column) {
+// A warp adds four terms to each of 16 x 8 sums. A lane has the two from (row + lane / 4, column + lane % 4 * 2) on,
+// and the two that lie eight rows below them.
+__device__ inline void add_products(double (&sums)[4], const Slab& left, const Slab& right, int k, int row, int column) {
     const int lane = threadIdx.x % 32;
-#if __CUDA_ARCH__ >= 800
-    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-        : "+d"(sums[0]), "+d"(sums[1])
-        : "d"(left[k + lane % 4][row + lane / 4]), "d"(right[k + lane % 4][column + lane / 4]));
+    row += lane / 4;
+#if __CUDA_ARCH__ == 900
+    const int term = k + lane % 4;
+    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+        : "d"(left[term][row]), "d"(left[term][row + 8]), "d"(right[term][column + lane / 4]));
 #else
     for (int term = k; term < k + 4; ++term)
-        for (int i = 0; i < 2; ++i) sums[i] += left[term][row + lane / 4] * right[term][column + lane % 4 * 2 + i];
+        for (int i = 0; i < 4; ++i) sums[i] += left[term][row + i / 2 * 8] * right[term][column + lane % 4 * 2 + i % 2];
 #endif
+}
+
+// Calls `use` with the type, as a constant if it is a common one. That keeps the choice out of the loops in `use`.
+template <class Use> __device__ inline void with_type(int type, Use use) {
+    if (type == FP16) use(FP16);
+    else if (type == BF16) use(BF16);
+    else if (type == FP32) use(FP32);
+    else use(type);
 }
 
 // A block computes TILE x TILE sums, and a warp 32 x 16 of them.
@@ -117,7 +128,7 @@ template <int FUNCTION> __device__ inline void tiled(const Convolution& c) {
     const int left_row = left_flat ? high : low, left_step = left_flat ? low : high;
     const int right_column = right_flat ? high : low, right_step = right_flat ? low : high;
     const int row = thread / 128 * 32, column = thread / 32 % 4 * 16, lane = thread % 32;
-    double sums[4][2][2] = {};
+    double sums[2][2][4] = {};
 
     for (i64 chunk = begin; chunk < end; chunk += THREADS) {
         inners[thread] = locate<P::INNER>(c, chunk + thread, group);
@@ -126,27 +137,31 @@ template <int FUNCTION> __device__ inline void tiled(const Convolution& c) {
         u64 next_left[4], next_right[4];
         auto prefetch = [&](int step) {
             const Index for_left = inners[step + left_step], for_right = inners[step + right_step];
+            with_type(c.type, [&](int type) {
 #pragma unroll
-            for (int i = 0; i < 4; ++i) {
-                next_left[i] = fetch<P::LEFT>(c, rows[left_row + 16 * i], for_left);
-                next_right[i] = fetch<P::RIGHT>(c, columns[right_column + 16 * i], for_right);
-            }
+                for (int i = 0; i < 4; ++i) {
+                    next_left[i] = fetch<P::LEFT>(c, rows[left_row + 16 * i], for_left, type);
+                    next_right[i] = fetch<P::RIGHT>(c, columns[right_column + 16 * i], for_right, type);
+                }
+            });
         };
         prefetch(0);
         for (int step = 0; step < length; step += STEP) {
+            with_type(c.type, [&](int type) {
 #pragma unroll
-            for (int i = 0; i < 4; ++i) {
-                left[left_step][left_row + 16 * i] = to_value(next_left[i], c.type);
-                right[right_step][right_column + 16 * i] = to_value(next_right[i], c.type);
-            }
+                for (int i = 0; i < 4; ++i) {
+                    left[left_step][left_row + 16 * i] = to_value(next_left[i], type);
+                    right[right_step][right_column + 16 * i] = to_value(next_right[i], type);
+                }
+            });
             __syncthreads();
             if (step + STEP < length) prefetch(step + STEP);
 #pragma unroll
             for (int k = 0; k < STEP; k += 4)
 #pragma unroll
-                for (int i = 0; i < 4; ++i)
+                for (int i = 0; i < 2; ++i)
 #pragma unroll
-                    for (int j = 0; j < 2; ++j) add_products(sums[i][j], left, right, k, row + 8 * i, column + 8 * j);
+                    for (int j = 0; j < 2; ++j) add_products(sums[i][j], left, right, k, row + 16 * i, column + 8 * j);
             __syncthreads();
         }
     }
@@ -155,7 +170,7 @@ template <int FUNCTION> __device__ inline void tiled(const Convolution& c) {
 #pragma unroll
         for (int j = 0; j < 4; ++j) {
             const Index& at = columns[column + j / 2 * 8 + lane % 4 * 2 + j % 2];
-            add<P::RESULT>(c, rows[row + 8 * i + lane / 4], at, sums[i][j / 2][j % 2]);
+            add<P::RESULT>(c, rows[row + 8 * i + lane / 4], at, sums[i / 2][j / 2][i % 2 * 2 + j % 2]);
         }
 }
 
@@ -171,7 +186,8 @@ template <int FUNCTION> __device__ inline void direct(const Convolution& c) {
         double sum = 0;
         for (i64 number = split; number < c.count[P::INNER]; number += c.splits) {
             const Index inner = locate<P::INNER>(c, number, group);
-            sum += to_value(fetch<P::LEFT>(c, row, inner), c.type) * to_value(fetch<P::RIGHT>(c, column, inner), c.type);
+            const u64 left = fetch<P::LEFT>(c, row, inner, c.type), right = fetch<P::RIGHT>(c, inner, column, c.type);
+            sum += to_value(left, c.type) * to_value(right, c.type);
         }
         add<P::RESULT>(c, row, column, sum);
     }

@@ -1,0 +1,61 @@
+"""Backends on a device that queues its work and takes turns as a GPU does. `cudnn=` is a folder."""
+
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+from sweep.backends.cpu.backend import CpuBackend
+from sweep.cases.plan import PlanName
+from tests.measure.cuda.emulation import EmulatedDevice
+from tests.measure.planted import Engine, PlantedProblem, right
+from tests.workers.deadly import die
+
+CRASH, HANG, WRONG_THEN_CRASH, COMPILED = 3, 5, 7, 9
+"""The batch of a case says what its plan does."""
+
+
+class Queued(CpuBackend):
+    """Each call leaves its process's id in `calls`, as it begins and as it ends."""
+
+    def __init__(self, library):
+        self.path, self.device = library, "cuda"
+        devices = SimpleNamespace(CudaDevice=lambda turns: EmulatedDevice(Path(library).parent, turns))
+        sys.modules["sweep.measure.devices.cuda.device"] = devices
+
+    def note(self):
+        with Path(self.path, "calls").open("a") as log:
+            log.write(f"{os.getpid()}\n")
+
+    def run(self, call):
+        batch = call.case.input[0]
+        if batch == WRONG_THEN_CRASH and call.is_on_integers:
+            return call.write(call.convolve() + 1)
+        {CRASH: die, WRONG_THEN_CRASH: die, HANG: signal.pause}.get(batch, int)()
+        self.note()
+        time.sleep(0.002)
+        self.note()
+        return right(call)
+
+    def build(self, case, name):
+        while case.input[0] == COMPILED and not Path(self.path, "compiled").exists():
+            time.sleep(0.01)
+
+    def problem(self, case, api):
+        notes = ("runtime_compilation",) * (case.input[0] == COMPILED)
+        return PlantedProblem(case, [Engine(self.run, notes, on_build=self.build)], [PlanName(engine=0)])
+
+
+class RoomForOne(CpuBackend):
+    """Only the first worker gets on the device."""
+
+    def __init__(self, library):
+        self.path = library
+
+    def start(self):
+        with suppress(FileExistsError):
+            return Path(self.path, "taken").touch(exist_ok=False)
+        raise MemoryError("the GPU is full")
