@@ -17,6 +17,7 @@ from sweep.errors import CannotRun
 from sweep.rows.row import Row
 from sweep.store.schema import SCHEMA
 from sweep.version import __version__
+from sweep.workers.case_queue import MOST_BUILDING
 from sweep.workers.gpu_runner import RunSpec
 from sweep.workers.gpus import local_gpus
 from sweep.workers.lane_count import host_share, lane_count
@@ -63,7 +64,8 @@ class GpuActor:
             os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, gpus))
         if home := os.environ.get("SWEEP_HOME"):
             os.environ["HOME"] = home  # An embedded Ray has a home of its own; caches belong in the user's.
-        self._prebuild, self._has_told_origins, self._news = run.prebuild, False, threading.Event()
+        self._answers_since_up, self._news = 0, threading.Event()
+        self._lookahead = LONGEST_QUEUE if run.options.plans == "default" else MOST_BUILDING
         self._news.set()
         try:
             self._lanes = Lanes(run, _lanes_for(run), self._look_for_news)
@@ -87,7 +89,9 @@ class GpuActor:
             if others_wait and queue.stretch == 1 and queue.is_stuck(SLOW_CASE_S):
                 returned, wanted = queue.take_all(), 0
             origins, trouble = lanes.origins, _trouble_of(lanes.error) if lanes.error else None
-            self._has_told_origins = bool(origins)
+            self._answers_since_up += bool(origins)
+            if self._answers_since_up == 1:  # The driver sends cases only once it has heard from every actor.
+                self._news.set()
         rows = _packed(finished.rows) if finished.rows else b""
         return ActorUpdate(origins, finished.lines, rows, returned, finished.own_faults, wanted, trouble)
 
@@ -97,12 +101,14 @@ class GpuActor:
             self._lanes.stop()
 
     def _queue_length(self) -> int:
-        for_a_while = min(LONGEST_QUEUE, 1 + int(QUEUE_S / (self._lanes.case_s or QUEUE_S)))
         queue = self._lanes.queue
-        return max(queue.stretch, len(queue.lanes), self._prebuild, for_a_while)
+        if queue.builds_ahead:
+            return self._lookahead
+        for_a_while = min(LONGEST_QUEUE, 1 + int(QUEUE_S / (self._lanes.case_s or QUEUE_S)))
+        return max(queue.stretch, len(queue.lanes), for_a_while)
 
     def _look_for_news(self) -> None:
         lanes = self._lanes
         is_low = len(lanes.queue) <= min(self._queue_length() // 3, LOW_S / (lanes.case_s or QUEUE_S))
-        if lanes.error or (lanes.origins and (is_low or not self._has_told_origins)):
+        if lanes.error or (lanes.origins and (is_low or not self._answers_since_up)):
             self._news.set()

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep.cluster import ray_job
-from sweep.cluster.embedded.node import start_head
+from sweep.cluster.embedded.node import RayNode, start_head
 from sweep.cluster.head import Head, HeadLost
 from sweep.errors import CannotRun
 
@@ -38,6 +38,11 @@ def _shipping_env() -> dict[str, Any]:
     return {"py_modules": modules, "excludes": ["__pycache__"]}
 
 
+def embedded_head(needs_gpus: bool) -> RayNode:
+    cpus = len(os.sched_getaffinity(0))  # Ray would count none under a quota of less than one
+    return start_head(cpus, None if needs_gpus else 0)
+
+
 @contextmanager
 def connected(
     address: str | None,
@@ -45,13 +50,15 @@ def connected(
     wait_s: float,
     stop: Callable[[], bool],
     note: Callable[[str], None],
-    meanwhile: Callable[[], object] = int,
+    booting: RayNode | None = None,
 ) -> Iterator[Head]:
-    """Raises CannotRun: HeadLost where the head does not answer, which `stop` makes it do sooner."""
+    """Raises CannotRun: HeadLost where the head does not answer, which `stop` makes it do sooner.
+
+    `booting` is an `embedded_head` that the caller has started already.
+    """
     with ExitStack() as stack:
         if address is None:
-            cpus = len(os.sched_getaffinity(0))  # Ray would count none under a quota of less than one
-            node = stack.enter_context(closing(start_head(cpus, None if needs_gpus else 0)))
+            node = stack.enter_context(closing(booting or embedded_head(needs_gpus)))
             os.environ.update(node.client_env)
             os.environ.pop(ray_job.CONFIG_VARIABLE, None)  # It names files that only the job's cluster has.
         elif _is_loopback(address):
@@ -62,7 +69,6 @@ def connected(
         os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"
         import ray  # while the embedded node boots
 
-        meanwhile()
         if address is None and tuple(map(int, ray.__version__.split(".")[:2])) < FIRST_RAY_WITH_TOKENS:
             note(
                 f"warning: Ray {ray.__version__} has no authentication, so other users of this machine can "

@@ -1,10 +1,11 @@
 """The record of what a run ran on, which also holds all its devices to the same versions."""
 
-import functools
 import platform
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from sweep.errors import UserError
@@ -16,10 +17,13 @@ from sweep.workers.group import labels_of
 PACKAGE_PREFIXES = ("cuda", "cupy", "hydra", "numpy", "nvidia", "pyarrow", "ray")
 
 
-@functools.cache
 def packages() -> dict[str, str]:
-    names = sorted(filter(None, (each.name for each in metadata.distributions())))
-    return {name: metadata.version(name) for name in names if name.startswith(PACKAGE_PREFIXES)}
+    """Their folders are picked by name, since reading every package's metadata can take a second."""
+    patterns = [f"{prefix}*.dist-info" for prefix in PACKAGE_PREFIXES]
+    folders = (
+        each for entry in reversed(sys.path) for pattern in patterns for each in Path(entry).glob(pattern)
+    )
+    return dict(sorted({each.name: each.version for each in map(metadata.Distribution.at, folders)}.items()))
 
 
 def devices_set_aside(environment: dict[str, Any]) -> list[str]:

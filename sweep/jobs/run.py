@@ -14,7 +14,8 @@ import pyarrow as pa
 from sweep.backends.registry import backend_class
 from sweep.cluster import ray_job
 from sweep.cluster.connection import connected
-from sweep.cluster.environment import devices_set_aside, packages
+from sweep.cluster.embedded.node import RayNode
+from sweep.cluster.environment import devices_set_aside
 from sweep.cluster.head import HeadLost
 from sweep.cluster.head_start import head_start
 from sweep.cluster.settings import Settings
@@ -48,7 +49,8 @@ class Sweep:
     It raises `OutOfTime`, and changes nothing, if the time limit ends while the cases are made.
     """
 
-    def __init__(self, request: Request, note: Callable[[str], None]) -> None:
+    def __init__(self, request: Request, note: Callable[[str], None], booting: RayNode | None = None) -> None:
+        self._booting = booting
         self._started_at, self._store = time.monotonic(), Store(request.settings.results)
         self.tally, self.is_finished = Tally(), False
         self._deadline = self._started_at + (request.settings.time_limit_s or math.inf)
@@ -154,7 +156,7 @@ class Sweep:
         with (
             head_start(spec, _gpus_to_start(settings) if needs_gpus else ()) as started,
             connected(
-                settings.ray_address, needs_gpus, settings.gpu_wait_s, stop, view.note, _load_ahead
+                settings.ray_address, needs_gpus, settings.gpu_wait_s, stop, view.note, self._booting
             ) as head,
         ):
             from sweep.cluster.actor_pool import ActorPool  # Ray reads its settings when it is imported
@@ -175,12 +177,6 @@ def _gpus_to_start(settings: Settings) -> list[str]:
     """None unless it is certain that the run will use all of this machine's."""
     gpus = [] if settings.ray_address or settings.gpu else visible_names()
     return gpus if len(gpus) <= (settings.workers or len(gpus)) else []
-
-
-def _load_ahead() -> None:
-    """What the scheduler would wait for. Arrow's first conversion may import pandas."""
-    packages()
-    pa.array([0])
 
 
 def _backend(request: Request, note: Callable[[str], None]) -> str:

@@ -4,15 +4,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sweep.backends.protocol import Declined, Failed
-from sweep.cases.case import Case
 from sweep.measure.checks.check_data import CheckData, workspace_for
 from sweep.measure.checks.judging import judged_repeats
 from sweep.measure.context import DeviceContext
 from sweep.measure.plan_runner import PATIENCE, PlanRunner, failure
+from sweep.measure.plans.background import BackgroundBuilds
 from sweep.measure.plans.builder import Builder
-from sweep.measure.plans.prebuild import NeedsCompiling, build_quickly, prebuild
+from sweep.measure.plans.prebuild import prebuild
 from sweep.measure.plans.selector import PlanSelector, unhonoured_pins
-from sweep.measure.task import Notify, Step, Task
+from sweep.measure.task import Notify, Step, Task, TaskKey
 from sweep.measure.timing.stopwatch import Stopwatch
 from sweep.measure.unfused import with_unfused_run
 from sweep.rows.outcome import PIN_NOT_RUN, Outcome
@@ -22,23 +22,20 @@ from sweep.rows.status import Status
 class CaseRunner:
     def __init__(self, context: DeviceContext, notify: Notify) -> None:
         self.context, self._notify = context, context.device.following(notify)
-        self._ahead: dict[tuple[Case, str], Builder | None] = {}
-        self._last: dict[tuple[Case, str], Builder] = {}
+        self._background = BackgroundBuilds(context, self._notify)
+        self._ahead: dict[TaskKey, Builder | None] = {}
+        self._last: dict[TaskKey, Builder] = {}
 
-    def build_quickly(self, tasks: list[Task]) -> bool:
-        """Whether the plans are built: not if one of them has to be compiled."""
-        self._ahead.clear()
-        with suppress(NeedsCompiling):
-            self._ahead = {task.key: build_quickly(self.context, task, self._notify) for task in tasks}
-            return True
-        return False
+    def build_ahead(self, new: list[Task], kept: set[TaskKey], wait_s: float) -> set[TaskKey]:
+        """The tasks whose plans are built, among the new ones and those kept from earlier calls."""
+        self._ahead = {key: builder for key, builder in self._ahead.items() if key in kept}
+        self._ahead |= self._background.advance(new, kept, wait_s)
+        return set(self._ahead)
 
-    def prebuild(self, tasks: list[Task]) -> bool:
-        """Like `build_quickly`, and always true."""
+    def prebuild(self, tasks: list[Task]) -> None:
         self._ahead.clear()
         builders = prebuild(self.context, tasks, self._notify)
         self._ahead = {task.key: builder for task, builder in zip(tasks, builders, strict=True)}
-        return True
 
     def measure(self, task: Task) -> list[Outcome]:
         """At least one outcome. Raises DeviceLost and CannotRun."""
@@ -49,7 +46,7 @@ class CaseRunner:
             try:
                 ahead = None if task.options else self._ahead.pop(task.key, None)
                 builder = ahead or context.builder(case, task.api)
-                self._last = {key: old for key, old in self._last.items() if key[0] == case}
+                self._last = {key: old for key, old in self._last.items() if key[0] == case.id}
                 self._last[task.key] = builder
                 runner = PlanRunner(context, task, builder, self._notify)
                 return self._outcomes(context, task, builder, runner)

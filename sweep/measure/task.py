@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from sweep.cases.case import Case
 from sweep.cases.entry import Entry
 from sweep.measure.options import Options
 from sweep.rows.outcome import Outcome, Plan
+
+TaskKey = tuple[str, str]
+"""A case's id and an API."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class Task:
     """In place of the worker's own."""
 
     @property
-    def key(self) -> tuple[Case, str]:
-        return self.entry.case, self.api
+    def key(self) -> TaskKey:
+        return self.entry.case.id, self.api
 
 
 @dataclass(frozen=True)

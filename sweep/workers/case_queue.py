@@ -3,77 +3,79 @@
 import time
 from collections import deque
 from dataclasses import dataclass, field
-from itertools import islice
 
 from sweep.workers.remeasure import Measured
 
-COMPILED_AT_ONCE = 96
-"""Cases with plans to compile that the lanes of a device have in hand, all together."""
+MOST_BUILDING = 96
+"""Cases that wait for their plans to be compiled, over all lanes of a device."""
 HOLD_S, IDLE_S = 120.0, 0.3
 """Cases that wait for fresh processes get them after this long, or when no case has come for this long."""
 
 
 @dataclass(eq=False)
 class LaneState:
-    claimed: deque[str] = field(default_factory=deque)
-    """Cases whose plans this lane builds side by side."""
+    building: deque[str] = field(default_factory=deque)
+    ready: deque[str] = field(default_factory=deque)
     busy_since: float | None = None
 
 
 @dataclass(frozen=True)
-class Assignment:
-    lines: list[str] = field(default_factory=list)
-    is_claimed: bool = False
-    """If not, the cases may still turn out to need compiling."""
-    held: list[Measured] = field(default_factory=list)
+class Build:
+    lines: list[str]
+    may_wait: bool
+    """The lane has nothing else to do."""
+
+
+@dataclass(frozen=True)
+class Run:
+    lines: list[str]
+
+
+@dataclass(frozen=True)
+class FinishHeld:
+    batch: list[Measured]
+
+
+Assignment = Build | Run | FinishHeld
 
 
 class CaseQueue:
     def __init__(self, lanes: int) -> None:
         self.lanes = [LaneState() for _ in range(lanes)]
-        self.stretch = 1
-        """Cases in an assignment."""
+        self.stretch, self.builds_ahead = 1, True
+        """How many cases a lane runs at once, and whether it builds their plans in an earlier assignment."""
         self._fresh: deque[str] = deque()
-        self._to_compile: deque[str] = deque()
         self._held: list[Measured] = []
         self._release_at = self._moved_at = 0.0
 
     def __len__(self) -> int:
-        return sum(map(len, self._waiting))
-
-    @property
-    def _waiting(self) -> list[deque[str]]:
-        return [self._fresh, self._to_compile, *(lane.claimed for lane in self.lanes)]
+        """The cases that could run now."""
+        return len(self._fresh) + sum(len(lane.ready) for lane in self.lanes)
 
     def add(self, lines: list[str]) -> None:
         self._fresh += lines
 
-    def add_for_builder_processes(self, lines: list[str]) -> None:
-        """Only the first lane starts those. They keep the cores busy, so more lanes would gain nothing."""
-        self.lanes[0].claimed += lines
+    def mark_ready(self, lane: LaneState, lines: list[str]) -> None:
+        lane.ready.extendleft(reversed(_removed(lane.building, lines)))
 
-    def postpone(self, lines: list[str]) -> None:
-        self._to_compile += lines
+    def leave_to_builder_processes(self, lane: LaneState, lines: list[str]) -> None:
+        """Only the first lane starts those. They keep the cores busy, so more lanes would gain nothing."""
+        self.lanes[0].ready += _removed(lane.building, lines)
 
     def hold(self, measured: list[Measured]) -> None:
         if not self._held:
             self._release_at = time.monotonic() + HOLD_S
         self._held += measured
 
-    def claimed_by(self, lane: LaneState, most: int) -> list[str]:
-        return list(islice(lane.claimed, most))
-
     def is_stuck(self, seconds: float) -> bool:
         """Whether every lane that could go on has been on one assignment for this long."""
-        now, has_unclaimed = time.monotonic(), bool(self._fresh or self._to_compile)
-        needed = [lane for lane in self.lanes if has_unclaimed or lane.claimed]
-        return bool(needed) and all(lane.busy_since and now > lane.busy_since + seconds for lane in needed)
+        needed = [lane for lane in self.lanes if self._fresh or lane.ready or lane.building]
+        since = time.monotonic() - seconds
+        return bool(needed) and all(lane.busy_since and lane.busy_since < since for lane in needed)
 
     def take_all(self) -> list[str]:
-        lines = [line for waiting in self._waiting for line in waiting]
-        for waiting in self._waiting:
-            waiting.clear()
-        return lines
+        queues = [self._fresh, *(each for lane in self.lanes for each in (lane.ready, lane.building))]
+        return [line for each in queues for line in _taken(each, len(each))]
 
     def finish(self, lane: LaneState) -> None:
         lane.busy_since, self._moved_at = None, time.monotonic()
@@ -87,19 +89,30 @@ class CaseQueue:
         """One lane takes them all, so that they share its fresh processes."""
         if not self._held or lane is not self.lanes[0]:
             return None
-        now, is_idle = time.monotonic(), not len(self) and not any(each.busy_since for each in self.lanes)
+        now, is_idle = (
+            time.monotonic(),
+            not len(self) and not any(each.busy_since or each.building for each in self.lanes),
+        )
         if now < self._release_at and not (is_idle and now >= self._moved_at + IDLE_S):
             return None
         held, self._held = self._held, []
-        return Assignment(held=held)
+        return FinishHeld(held)
 
     def _cases_for(self, lane: LaneState) -> Assignment | None:
-        share, waiting = -(-COMPILED_AT_ONCE // len(self.lanes)), len(self._to_compile)
-        if not lane.claimed and (waiting >= share or not self._fresh):
-            free_lanes = sum(not each.claimed for each in self.lanes)
-            lane.claimed += _taken(self._to_compile, share if self._fresh else -(-waiting // free_lanes))
-        lines = _taken(source := lane.claimed or self._fresh, self.stretch)
-        return Assignment(lines, source is lane.claimed) if lines else None
+        if lane.ready or not self.builds_ahead:
+            lines = _taken(lane.ready or self._fresh, self.stretch)
+            return Run(lines) if lines else None
+        new = _taken(self._fresh, len(lane.building) * len(self.lanes) < MOST_BUILDING)
+        lane.building += new
+        return Build(list(lane.building), may_wait=not new) if lane.building else None
+
+
+def _removed(lines: deque[str], wanted: list[str]) -> list[str]:
+    """Some may have been handed back meanwhile."""
+    found = [line for line in wanted if line in lines]
+    for line in found:
+        lines.remove(line)
+    return found
 
 
 def _taken(lines: deque[str], most: int) -> list[str]:

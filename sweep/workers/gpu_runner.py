@@ -17,9 +17,6 @@ from sweep.workers.messages import DeviceUnusable
 from sweep.workers.remeasure import Measured, remeasure, remeasure_afresh, unlike_base
 
 USUAL_PLANS = 30
-PREBUILT = {"heuristic": 96, "engines": 96, "knobs": 0}
-"""Cases whose plans are built side by side. Under `knobs`, one case has enough to fill the cores."""
-PREBUILT_AT_FEW_PLANS = 256
 
 
 @dataclass(frozen=True)
@@ -41,18 +38,12 @@ class RunSpec:
         """Roughly how many each version runs."""
         return self.cases * len(self.apis) * (1 if self.options.plans == "default" else USUAL_PLANS)
 
-    @property
-    def prebuild(self) -> int:
-        return PREBUILT.get(self.options.plans_text, PREBUILT_AT_FEW_PLANS)
-
 
 class GpuRunner:
     def __init__(self, run: RunSpec, group: WorkerGroup) -> None:
         self._run, self._group = run, group
         self._offered = backend_class(run.backend).apis
         self._by_engine = run.options.plans == "engines"
-        self.builds_ahead = bool(run.prebuild) and not group.takes_stretches
-        """Whether plans that are built now will still be there at their case's turn."""
 
     def _tasks(self, entries: list[Entry]) -> list[Task]:
         options, asked = self._run.options, self._run.apis
@@ -60,16 +51,19 @@ class GpuRunner:
 
     def warm_up(self) -> None:
         """Have cuDNN load its heuristics and its commonest kernels. The cases will meet whatever fails."""
-        for version in range(len(self._group.labels) if self.builds_ahead else 0):
+        for version in range(len(self._group.labels) if not self._group.takes_stretches else 0):
             self._group.canary_failure(version, self._offered[0])
 
-    def build_quickly(self, entries: list[Entry]) -> bool:
-        """False if a plan needs compiling, which is better done along with others."""
-        return self._group.build_quickly(self._tasks(entries))
+    def build_ahead(self, entries: list[Entry], wait_s: float) -> list[Entry]:
+        """Those whose plans are built. It waits no longer than this for one that is being compiled."""
+        tasks = self._tasks(entries)
+        ready = {task.key for task in self._group.build_ahead(tasks, wait_s)}
+        unready = {task.entry.case.id for task in tasks if task.key not in ready}
+        return [entry for entry in entries if entry.case.id not in unready]
 
     def _prebuild(self, version: int, due: list[Task], queued: Callable[[], list[Entry]]) -> None:
         group, count = self._group, len(self._group.labels)
-        if not self._run.prebuild:
+        if self._run.options.plans == "knobs":
             return
         if group.takes_stretches:
             group.prebuild([version], due, list)

@@ -81,21 +81,18 @@ class WorkerGroup:
 
     def prebuild(self, versions: Iterable[int], due: list[Task], later: Callable[[], list[Task]]) -> None:
         """Have the plans of the `due` tasks built, and those of `later` ones along with them."""
-        supervisors = [each for each in map(self.supervisor, versions) if not each.has_built(due)]
+        supervisors = [each for each in map(self.supervisor, versions) if not each.builds.are_ready(due)]
         if supervisors and len(due) + len(others := later()) > 1:
             with ExitStack() as stack:
                 for supervisor in supervisors:
-                    stack.enter_context(supervisor.prebuilding(due, others))
+                    stack.enter_context(supervisor.builds.prebuilding(due, others))
 
-    def build_quickly(self, tasks: list[Task]) -> bool:
-        """Have every version build these tasks' plans. False if they should wait for others that compile."""
+    def build_ahead(self, tasks: list[Task], wait_s: float) -> list[Task]:
+        """Have every version go on building these tasks' plans, and give those that are ready."""
         with ExitStack() as stack:
             for supervisor in self._supervisors:
-                stack.enter_context(supervisor.prebuilding(tasks, [], quickly=True))
-        supervisors = self._supervisors
-        return all(each.has_built(tasks) for each in supervisors) or any(
-            each.owes_a_row(tasks) for each in supervisors
-        )
+                stack.enter_context(supervisor.builds.advancing(tasks, wait_s))
+        return [task for task in tasks if all(each.builds.are_ready([task]) for each in self._supervisors)]
 
     def canary_failure(self, version: int, api: str) -> str | None:
         """How this version's process fails a known-good case."""

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 
 from sweep.cases.entry import Entry
 from sweep.errors import CannotRun, OwnFault
@@ -13,13 +13,17 @@ from sweep.measure.devices.turns import open_turn_file
 from sweep.ops.one_line import parse_entry
 from sweep.rows.outcome import Origin
 from sweep.rows.row import Row
-from sweep.workers.case_queue import IDLE_S, Assignment, CaseQueue, LaneState
+from sweep.workers.case_queue import IDLE_S, Assignment, Build, CaseQueue, FinishHeld, LaneState, Run
 from sweep.workers.gpu_runner import GpuRunner, RunSpec
 from sweep.workers.group import Sharing, WorkerGroup
 from sweep.workers.messages import DeviceUnusable
 
 STRETCH = 64
 """Cases that a version runs at a stretch where the device takes one process at a time."""
+COMPILER_WAIT_S = 0.1
+"""A lane that waits for its compilers looks for new cases this often."""
+
+_entry_of = lru_cache(1024)(parse_entry)
 
 
 @dataclass
@@ -90,6 +94,8 @@ class Lanes:
             if group:
                 self._up.append(tuple(group.origins))
                 self.queue.stretch = STRETCH if group.takes_stretches else 1
+                # Under `knobs`, one case has enough plans to fill the cores.
+                self.queue.builds_ahead = not group.takes_stretches and run.options.plans != "knobs"
             if len(set(self._up)) > 1:
                 self.error = CannotRun(f"its lanes loaded different libraries: {set(self._up)}")
                 self.stop()
@@ -107,53 +113,56 @@ class Lanes:
         return None
 
     def _carry_out(self, runner: GpuRunner, lane: LaneState, assignment: Assignment) -> None:
-        start, lines = time.monotonic(), assignment.lines
-        if assignment.held:
-            try:
-                self._hand_over(runner.finish_held(assignment.held))
-            except OwnFault as fault:
-                self._give_up({each.task.entry.case.id for each in assignment.held}, fault)
-        else:
-            self._run_lines(runner, lane, lines, assignment.is_claimed)
-        with self.changed:
-            if lines:
+        match assignment:
+            case Build(lines, may_wait):
+                self._build(runner, lane, lines, COMPILER_WAIT_S * may_wait)
+            case Run(lines):
+                start = time.monotonic()
+                self._run_lines(runner, lane, lines)
                 case_s = (time.monotonic() - start) / len(lines) / len(self.queue.lanes)
                 self.case_s = 0.6 * (self.case_s or case_s) + 0.4 * case_s
+            case FinishHeld(batch):
+                try:
+                    self._hand_over(runner.finish_held(batch))
+                except OwnFault as fault:
+                    self._give_up({each.task.entry.case.id for each in batch}, fault)
+        with self.changed:
             self.queue.finish(lane)
-            self._on_change()
+            if self.finished.lines or self.finished.own_faults:
+                self._on_change()
 
-    def _run_lines(self, runner: GpuRunner, lane: LaneState, lines: list[str], is_claimed: bool) -> None:
-        entries, queue = [parse_entry(line) for line in lines], self.queue
-        begun = {entry.case.id: line for entry, line in zip(entries, lines, strict=True)}
-        try:
-            if not is_claimed and runner.builds_ahead:
-                has_builders = any(entry.case.operation.uses_frontend for entry in entries)
-                if has_builders or not runner.build_quickly(entries):
-                    with self.changed:
-                        (queue.add_for_builder_processes if has_builders else queue.postpone)(lines)
-                        self.changed.notify_all()
-                    return
+    def _build(self, runner: GpuRunner, lane: LaneState, lines: list[str], wait_s: float) -> None:
+        if elsewhere := [line for line in lines if _entry_of(line).case.operation.uses_frontend]:
             with self.changed:
-                self._begun |= begun
-            rows, held = runner.run_cases(entries, partial(self._claimed_by, lane))
+                self.queue.leave_to_builder_processes(lane, elsewhere)
+                self.changed.notify_all()
+            return
+        ready = {entry.case.id for entry in runner.build_ahead(list(map(_entry_of, lines)), wait_s)}
+        with self.changed:
+            self.queue.mark_ready(lane, [line for line in lines if _entry_of(line).case.id in ready])
+
+    def _run_lines(self, runner: GpuRunner, lane: LaneState, lines: list[str]) -> None:
+        begun = {_entry_of(line).case.id: line for line in lines}
+        with self.changed:
+            self._begun |= begun
+        try:
+            rows, held = runner.run_cases(list(map(_entry_of, lines)), partial(self._next_of, lane))
         except OwnFault as fault:
             if len(lines) == 1:
-                with self.changed:
-                    self._begun |= begun
                 self._give_up(set(begun), fault)
             for line in lines if len(lines) > 1 else ():
-                self._run_lines(runner, lane, [line], is_claimed=True)
+                self._run_lines(runner, lane, [line])
             return
-        with self.changed:
-            queue.hold(held)
-            if held:
+        if held:
+            with self.changed:
+                self.queue.hold(held)
                 self.changed.notify_all()
         self._hand_over(rows)
 
-    def _claimed_by(self, lane: LaneState) -> list[Entry]:
+    def _next_of(self, lane: LaneState) -> list[Entry]:
         with self.changed:
-            lines = self.queue.claimed_by(lane, self._run.prebuild)
-        return [parse_entry(line) for line in lines]
+            lines = list(lane.ready)
+        return list(map(_entry_of, lines))
 
     def _hand_over(self, rows: list[Row]) -> None:
         with self.changed:

@@ -31,6 +31,8 @@ class Died(Exception):
     def __init__(self, step: Step, status: Status, cause: str, from_outside: bool = False) -> None:
         super().__init__(f"{cause} while {step.what}")
         self.step, self.status, self.from_outside = step, status, from_outside
+        self.may_be_any_threads = False
+        """The process ended by itself, which a thread that builds plans can also bring about."""
 
 
 def worker_environment() -> dict[str, str]:
@@ -120,7 +122,9 @@ class WorkerProcess:
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
         if lines := self._log.read().decode(errors="replace").strip().splitlines():
             cause += f" after printing {lines[-1]!r}"
-        return Died(step, Status.CRASHED, cause, from_outside=-code in FROM_OUTSIDE)
+        death = Died(step, Status.CRASHED, cause, from_outside=-code in FROM_OUTSIDE)
+        death.may_be_any_threads = not death.from_outside
+        return death
 
     def close(self) -> None:
         self._process.kill()

@@ -1,17 +1,16 @@
 """Keep one version's worker on a device: replace it when it dies, and find the plan to blame."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from sweep.cases.case import Case
 from sweep.cases.plan import PlanName
 from sweep.errors import CannotRun, OwnFault
 from sweep.measure.case_runner import CaseRunner
 from sweep.measure.task import Task
 from sweep.rows.outcome import Origin, Outcome, Plan
 from sweep.rows.status import Status
+from sweep.workers.builds_ahead import BuildsAhead
 from sweep.workers.messages import DeviceUnusable, WorkerSpec
 from sweep.workers.process import Died, WorkerProcess
 
@@ -21,7 +20,6 @@ SPARES = 2
 """A crash takes two fresh processes: one to confirm it, one to go on."""
 MOST_KILLS = 4
 """Kills from outside blame no plan, until so many at one step show that it exhausts the host's memory."""
-FEWEST_PREBUILT = 8
 UNSAFE_REPLAYS = 2
 """After so many faults under replay, a graph that is seen to be unsafe is not replayed: a crash is slow."""
 
@@ -39,13 +37,7 @@ class Supervisor:
         self._waiting = [WorkerProcess(spec)]
         self._worker: WorkerProcess | None = None
         self._origin: Origin | None = None
-        self._prebuilt: set[tuple[Case, str]] = set()
-        """Tasks whose plans the worker has built."""
-        self._unsafe_to_prebuild: set[tuple[Case, str]] = set()
-        """Tasks that kill the worker when they are built together. Their own turns find the culprit."""
-        self._since_prebuild: int | None = None
-        """How many prebuilt tasks have run since the last prebuild."""
-        self._prebuild_deaths: dict[tuple[Case, str], Died] = {}
+        self.builds = BuildsAhead(self)
         self._replay_faults = 0
         self._slow: set[tuple[str, PlanName]] = set()
         """Engines, by function, that were seen to be slow and not to hang."""
@@ -86,7 +78,7 @@ class Supervisor:
         if self._worker:
             self._worker.close()
         self._worker = None
-        self._prebuilt.clear()
+        self.builds.forget()
 
     def close(self) -> None:
         self.stop_worker()
@@ -97,16 +89,22 @@ class Supervisor:
         self, function: Callable[..., T], *arguments: Any, heard: Callable[[Outcome], None] | None = None
     ) -> T:
         """Run `function(runner, *arguments)` in the worker. Raises Died."""
-        self._begin(function, *arguments)
-        result: T = self._result(heard)
+        compiling = self.builds.compiling
+        self.begin(function, *arguments)
+        try:
+            result: T = self.result(heard)
+        except Died as death:
+            if compiling and death.may_be_any_threads and self.builds.are_deadly(compiling):
+                death.from_outside = True  # as far as the plan that was running is concerned
+            raise
         return result
 
-    def _begin(self, function: Callable[..., Any], *arguments: Any) -> None:
+    def begin(self, function: Callable[..., Any], *arguments: Any) -> None:
         self.origin()
         assert self._worker
         self._worker.begin(function, arguments, max(60.0, self._spec.options.timeout_s))
 
-    def _result(self, heard: Callable[[Outcome], None] | None = None) -> Any:
+    def result(self, heard: Callable[[Outcome], None] | None = None) -> Any:
         assert self._worker
         try:
             return self._worker.result(heard)
@@ -114,46 +112,9 @@ class Supervisor:
             self.stop_worker()
             raise
 
-    def has_built(self, tasks: list[Task]) -> bool:
-        return all(task.key in self._prebuilt or task.key in self._unsafe_to_prebuild for task in tasks)
-
-    @contextmanager
-    def prebuilding(self, due: list[Task], later: list[Task], quickly: bool = False) -> Iterator[None]:
-        """The worker builds these tasks' plans during the block, whose end waits for it.
-
-        `quickly` builds none if one needs compiling.
-        """
-        tasks, build = due, CaseRunner.build_quickly
-        if not quickly:
-            # A death loses what was built, so where deaths are frequent it looks less far.
-            reach = None if self._since_prebuild is None else max(FEWEST_PREBUILT, 2 * self._since_prebuild)
-            tasks, build, self._since_prebuild = due + later[:reach], CaseRunner.prebuild, 0
-        keys = {task.key for task in tasks}
-        self._begin(build, tasks)
-        yield
-        try:
-            is_built = self._result()
-        except Died as death:
-            try:
-                is_built = self.call(build, tasks)
-            except Died:
-                self._unsafe_to_prebuild = keys
-                return
-            if not death.from_outside:
-                self._prebuild_deaths[due[0].key] = death
-        self._prebuilt = keys if is_built else set()
-
-    def owes_a_row(self, tasks: list[Task]) -> bool:
-        """Whether building these has killed a worker, which only their rows from this supervisor tell."""
-        return any(task.key in self._prebuild_deaths for task in tasks)
-
     def measure(self, task: Task) -> list[Outcome]:
         """The task's outcomes, whatever its plans do to the worker. Raises CannotRun."""
-        outcomes, death = self._measure(task), self._prebuild_deaths.pop(task.key, None)
-        if task.key in self._prebuilt:
-            self._prebuilt.remove(task.key)
-            if self._since_prebuild is not None:
-                self._since_prebuild += 1
+        outcomes, death = self._measure(task), self.builds.use_up(task)
         return _with_flaky(outcomes, death) if death else outcomes
 
     def confirmed(self, task: Task, finding: Outcome) -> Outcome:

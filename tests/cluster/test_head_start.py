@@ -55,3 +55,21 @@ def test_no_gpu_is_started_early_where_the_run_may_leave_it_alone(scene):
     scene.order(gate=0)
     start(scene, 1, "workers=1").reaches(lambda: scene.workers_at(0))
     assert not any(map(is_early, scene.workers_at(0)))
+
+
+EARLY_RAY = """
+import sys, psutil, sweep.cli.main as cli, sweep.jobs.early_ray as early
+start = early.embedded_head
+def embedded_head(needs_gpus):
+    print("booting before", "pyarrow" in sys.modules or "Arrow")
+    return start(False)
+early.local_gpus, early.embedded_head = lambda: ["a GPU"], embedded_head
+code = cli.exit_code(sys.argv[1:])
+print("left", psutil.Process().children())
+sys.exit(code)
+"""
+
+
+def test_ray_boots_before_the_sweep_is_loaded_and_ends_if_the_cases_are_refused(scene):
+    driver = scene.start("case=fwd input=nonsense", program=("-c", EARLY_RAY)).ends(2)
+    assert driver.out.splitlines() == ["booting before Arrow", "left []"]

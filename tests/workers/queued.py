@@ -15,6 +15,7 @@ from tests.measure.planted import Engine, PlantedProblem, right
 from tests.workers.deadly import die
 
 CRASH, HANG, WRONG_THEN_CRASH, COMPILED = 3, 5, 7, 9
+COMPILER_CRASH, COMPILER_HANG, BYSTANDER = 30, 31, 32
 """The batch of a case says what its plan does."""
 
 
@@ -35,6 +36,9 @@ class Queued(CpuBackend):
         if batch == WRONG_THEN_CRASH and call.is_on_integers:
             return call.write(call.convolve() + 1)
         {CRASH: die, WRONG_THEN_CRASH: die, HANG: signal.pause}.get(batch, int)()
+        if batch == BYSTANDER and not Path(self.path, "running").exists():
+            Path(self.path, "running").touch()
+            signal.pause()
         self.note()
         time.sleep(0.002)
         self.note()
@@ -43,9 +47,12 @@ class Queued(CpuBackend):
     def build(self, case, name):
         while case.input[0] == COMPILED and not Path(self.path, "compiled").exists():
             time.sleep(0.01)
+        while case.input[0] == COMPILER_CRASH and not Path(self.path, "running").exists():
+            time.sleep(0.01)
+        {COMPILER_CRASH: die, COMPILER_HANG: signal.pause}.get(case.input[0], int)()
 
     def problem(self, case, api):
-        notes = ("runtime_compilation",) * (case.input[0] == COMPILED)
+        notes = ("runtime_compilation",) * (case.input[0] in (COMPILED, COMPILER_CRASH, COMPILER_HANG))
         return PlantedProblem(case, [Engine(self.run, notes, on_build=self.build)], [PlanName(engine=0)])
 
 

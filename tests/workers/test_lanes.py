@@ -84,6 +84,19 @@ def test_a_case_that_compiles_keeps_no_other_waiting(orders, count):
         assert rows_by_batch(lanes, 4)[queued.COMPILED]["status"] == "passed"
 
 
+@pytest.mark.parametrize(
+    ("batch", "status"), [(queued.COMPILER_CRASH, "crashed"), (queued.COMPILER_HANG, "timeout")]
+)
+def test_a_compilers_fault_is_laid_on_its_own_plan_and_not_on_the_one_that_runs(orders, batch, status):
+    other = queued.BYSTANDER if batch == queued.COMPILER_CRASH else 1
+    with running("queued:Queued", orders, 1, [batch, other], timeout_s=1.5) as lanes:
+        rows = rows_by_batch(lanes, 2)
+    assert [(rows[each]["plan"], rows[each]["status"]) for each in (batch, other)] == [
+        ("eng0", status),
+        ("eng0", "passed"),
+    ]
+
+
 def test_a_lane_that_finds_no_room_is_done_without(tmp_path):
     with running("queued:RoomForOne", tmp_path, 2, [1, 2]) as lanes:
         assert len(rows_by_batch(lanes, 2)) == 2 and len(lanes.queue.lanes) == 1

@@ -3,13 +3,13 @@
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from types import FrameType
 
 from sweep.cli.config.reading import read_request
 from sweep.cli.printing import log, note
 from sweep.errors import Exit
-from sweep.jobs.run import Sweep
+from sweep.jobs.early_ray import early_ray
 from sweep.matrix.pace import OutOfTime
 from sweep.report.terminal.progress import Progress
 
@@ -27,13 +27,21 @@ def _on_signals(handler: Callable[[int, FrameType | None], object]) -> Iterator[
 
 
 def main(argv: list[str]) -> Exit:
+    with ExitStack() as stack:
+        return _sweep(argv, stack)
+
+
+def _sweep(argv: list[str], stack: ExitStack) -> Exit:
     with _on_signals(signal.default_int_handler):
         request = read_request(argv)
         if request.show is not None:
             print(request.show)
             return Exit.OK
+        booting = stack.enter_context(early_ray(request.settings))
+        from sweep.jobs.run import Sweep  # while Ray boots
+
         try:
-            sweep = Sweep(request, note)
+            sweep = Sweep(request, note, booting)
         except OutOfTime as state:
             resume = request.settings.resume
             advice = (

@@ -2,10 +2,11 @@
 
 import functools
 import itertools
+import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -29,9 +30,10 @@ class Built:
 
 
 @functools.cache
-def threads(purpose: str) -> ThreadPoolExecutor:
+def threads(purpose: str, each_core: float = 1.0) -> ThreadPoolExecutor:
     """They last, since a backend may keep a handle for each."""
-    return ThreadPoolExecutor(min(MOST_THREADS, len(os.sched_getaffinity(0))), purpose, os.nice, (NICE,))
+    count = min(MOST_THREADS, math.ceil(each_core * len(os.sched_getaffinity(0))))
+    return ThreadPoolExecutor(count, purpose, os.nice, (NICE,))
 
 
 class Builder:
@@ -63,16 +65,20 @@ class Builder:
         return next((rule for rule in rules if rule.blocks(self._case, name, self._version_number)), None)
 
     def build_ahead(self, names: Iterable[PlanName], progress: Callable[[], None]) -> None:
-        """Build on spare cores. It waits for them all, so that no build can disturb this process's timing."""
+        """Build on spare cores, and wait for them all."""
         progress()
-        pool = threads("plans")
-        fresh = {name: pool.submit(self._build, name) for name in names if name not in self._builds}
-        self._builds |= fresh
-        for _ in as_completed(fresh.values()):
+        for _ in as_completed(
+            [self.start(name, threads("plans")) for name in names if name not in self._builds]
+        ):
             progress()
 
+    def start(self, name: PlanName, pool: Executor) -> Future[Built]:
+        if name not in self._builds:
+            self._builds[name] = pool.submit(self._build, name)
+        return self._builds[name]
+
     def build_here(self, name: PlanName) -> None:
-        """Like `build_ahead`, on this thread."""
+        """What it raises is kept for `build`."""
         if name not in self._builds:
             future = self._builds[name] = Future()
             try:

@@ -1,7 +1,7 @@
-"""Build the plans of cases before their turn: quick ones at once, and those that compile side by side.
+"""Build the plans of several cases side by side, and wait for them all.
 
-Compiling one engine at run time takes as long as running all the others, so the plans of one case alone
-would leave most cores idle. A problem that builds in other processes is only told to start.
+This is for a process that must leave the device soon, and for learning whether building them kills a worker.
+A problem that builds in other processes is only told to start.
 """
 
 import threading
@@ -17,7 +17,7 @@ from sweep.rows.outcome import Outcome, Plan
 from sweep.rows.status import Status
 
 
-class _BuildOnly:
+class BuildOnly:
     """Stands in for a `PlanRunner`: it builds what a selector asks for, and runs none of it."""
 
     def __init__(self, builder: Builder, progress: Callable[[], None]) -> None:
@@ -38,41 +38,13 @@ class _BuildOnly:
         return built.outcome if built else Outcome(plan, Status.ERROR)
 
 
-class NeedsCompiling(Exception):
-    pass
-
-
-class _QuickBuildOnly(_BuildOnly):
-    def build_ahead(self, names: Iterable[PlanName]) -> None:
-        for name in names:
-            if self._builder.needs_compiling(name):
-                raise NeedsCompiling
-            self._progress()
-            self._builder.build_here(name)
-
-
-def build_quickly(context: DeviceContext, task: Task, notify: Notify) -> Builder | None:
-    """None as for `prebuild`. Raises NeedsCompiling at the first plan that does."""
-    step = Step("building the plans of this case", context.options.timeout_s + 1)
-    notify(step)
-    try:
-        builder = context.builder(task.entry.case, task.api)
-        tester = _QuickBuildOnly(builder, lambda: notify(step))
-        PlanSelector(builder, tester, task.entry, task.api, context.options).run()
-    except NeedsCompiling:
-        raise
-    except Exception:
-        return None
-    return builder
-
-
 def prebuild(context: DeviceContext, tasks: Sequence[Task], notify: Notify) -> list[Builder | None]:
     """A builder for each task; None where that raised, which the task's own turn will meet and report."""
     has_moved = threading.Event()
 
     def one(task: Task) -> Builder:
         builder = context.builder(task.entry.case, task.api)
-        options, tester = context.options, _BuildOnly(builder, has_moved.set)
+        options, tester = context.options, BuildOnly(builder, has_moved.set)
         if not builder.problem.start_building(options.plans):
             PlanSelector(builder, tester, task.entry, task.api, options).run()
         return builder

@@ -16,6 +16,8 @@ TYPES = {name: number for number, name in enumerate(_TYPE_ORDER)}
 FULL_GRID = 1024
 """Blocks that keep a large GPU busy."""
 ELEMENTS = Path(__file__).with_name("elements.cu")
+CHUNK_BYTES = 16
+"""What a thread of `walk` takes at once."""
 WALKS = 4
 """Buffers that one launch can walk."""
 Walk = tuple[int, bytes]
@@ -44,7 +46,8 @@ def pack_axes(source: Tensor, to: Dims) -> bytes:
 def walk(buffer: Buffer, source: Source | None, writes: bool, quantiles: int, result: int) -> Walk:
     tensor, guard = buffer.tensor, buffer.guard // buffer.tensor.element_size
     values = (source.key, source.kind, source.offset, source.scale, source.factor) if source else (0,) * 5
-    blocks = blocks_for(2 * guard + (tensor.span if tensor.dtype != "byte" else 0))
+    walked_bytes = 2 * buffer.guard if tensor.dtype == "byte" else buffer.total_bytes
+    blocks = min(FULL_GRID, -(-walked_bytes // (CHUNK_BYTES * THREADS)))
     return blocks, (
         pack_words(blocks, buffer.address, TYPES[tensor.dtype], guard, tensor.span, writes)
         + pack_axes(tensor, dense_strides(tensor.dims))

@@ -159,10 +159,10 @@ class CudaDevice(Kernels):
         close_gate = self._launcher(closing)
 
         def replay_all() -> None:
+            for _ in range(warm_up):
+                recording.replay()
             close_gate()
             try:
-                for _ in range(warm_up):
-                    recording.replay()
                 events[0].record(stream)
                 for event in events[1:]:
                     recording.replay()

@@ -44,13 +44,39 @@ __device__ inline void raise_to(u64* word, u64 value) { if (value > *(volatile u
 struct Walk {
     i64 blocks;
     void* address;
-    i64 type, guard, span, writes;  // guard and span in elements
+    i64 type, guard, span, writes;  // guard and span in elements; a guard is a whole number of chunks
     Axes to_logical;
     Source source;
     struct Result { u64 hash, inverted_stray; }* result;
 };
 
 struct Walks { Walk each[4]; };
+struct alignas(16) Chunk { u64 words[2]; };
+
+// The 16 bytes from this offset on, in one access. False if they must be gone through element by element.
+__device__ inline bool walk_whole_chunk(const Walk& a, i64 offset, int bits, u64& hash) {
+    const int count = 128 / bits;
+    Chunk* place = (Chunk*)((char*)a.address + offset * (bits / 8));
+    if ((u64)place % 16) return false;
+    if (offset + count <= 0 || offset >= a.span) {
+        if (a.writes) *place = {{~0ull, ~0ull}};
+        const Chunk guard = *place;
+        return (guard.words[0] & guard.words[1]) == ~0ull;
+    }
+    i64 run = 0;
+    u64 counter = (translate(a.to_logical, offset, &run) + 1) * GOLDEN;
+    if (run < count || a.writes != (a.source.kind != NO_SOURCE)) return false;
+    const u64 step = a.to_logical.axis[a.to_logical.count - 1].to * GOLDEN, mask = ~0ull >> (64 - bits);
+    Chunk chunk = a.writes ? Chunk{} : *place;
+#pragma unroll
+    for (int i = 0; i < 2; ++i)
+        for (int shift = 0; shift < 64; shift += bits, counter += step) {
+            if (a.writes) chunk.words[i] |= to_bits(generate(a.source, counter), a.type) << shift;
+            hash += mix(counter + (chunk.words[i] >> shift & mask));
+        }
+    if (a.writes) *place = chunk;
+    return true;
+}
 
 // Walks buffers in memory order, guards and gaps included. A workspace's inside is passed over.
 extern "C" __global__ void __launch_bounds__(THREADS) walk(const __grid_constant__ Walks all) {
@@ -58,19 +84,22 @@ extern "C" __global__ void __launch_bounds__(THREADS) walk(const __grid_constant
     i64 block = blockIdx.x;
     while (block >= all.each[which].blocks) block -= all.each[which++].blocks;
     const Walk& a = all.each[which];
-    const int type = a.type;
-    const u64 poison = ~0ull >> (64 - 8 * size_of(type));
-    u64 hash = 0, inverted_stray = 0;
+    const int type = a.type, bits = 8 * size_of(type), chunk = 128 / bits;
+    const u64 poison = ~0ull >> (64 - bits);
     const i64 count = 2 * a.guard + (type == BYTE ? 0 : a.span);
-    for (i64 i = block * THREADS + threadIdx.x; i < count; i += a.blocks * THREADS) {
-        i64 offset = i - a.guard + (type == BYTE && i >= a.guard ? a.span : 0);
-        u64 found = a.writes ? 0 : load_bits(a.address, offset, type);
-        i64 logical = offset < 0 || offset >= a.span ? -1 : translate(a.to_logical, offset);
-        u64 counter = (logical + 1) * GOLDEN;
-        u64 wanted = logical < 0 ? poison : a.source.kind ? to_bits(generate(a.source, counter), type) : found;
-        if (a.writes) store_bits(a.address, offset, type, found = wanted);
-        if (logical >= 0) hash += mix(counter + found);
-        if (found != wanted && !inverted_stray) inverted_stray = ~(u64)(offset + a.guard);
+    u64 hash = 0, inverted_stray = 0;
+    for (i64 i = (block * THREADS + threadIdx.x) * chunk; i < count; i += a.blocks * THREADS * chunk) {
+        const i64 first = i - a.guard + (type == BYTE && i >= a.guard ? a.span : 0);
+        if (i + chunk <= count && walk_whole_chunk(a, first, bits, hash)) continue;
+        for (i64 offset = first; offset < first + min((i64)chunk, count - i); ++offset) {
+            u64 found = a.writes ? 0 : load_bits(a.address, offset, type);
+            i64 logical = offset < 0 || offset >= a.span ? -1 : translate(a.to_logical, offset);
+            u64 counter = (logical + 1) * GOLDEN;
+            u64 wanted = logical < 0 ? poison : a.source.kind ? to_bits(generate(a.source, counter), type) : found;
+            if (a.writes) store_bits(a.address, offset, type, found = wanted);
+            if (logical >= 0) hash += mix(counter + found);
+            if (found != wanted && !inverted_stray) inverted_stray = ~(u64)(offset + a.guard);
+        }
     }
     if (inverted_stray) raise_to(&a.result->inverted_stray, inverted_stray);
     hash = block_sum(hash);

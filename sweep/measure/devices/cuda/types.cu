@@ -65,8 +65,8 @@ __device__ inline u64 peel(u64& number, u64 radix) {
 // Up to five axes, slowest first, that map an offset in one arrangement of a tensor to an offset in another.
 struct Axes { i64 count; struct { i64 extent, from, to; } axis[5]; };
 
-// Gives -1 for an offset in a gap.
-__device__ inline i64 translate(const Axes& axes, u64 offset) {
+// Gives -1 for an offset in a gap. `run` gets the number of elements that lie side by side from this one on.
+__device__ inline i64 translate(const Axes& axes, u64 offset, i64* run = nullptr) {
     i64 result = 0;
 #pragma unroll
     for (int i = 0; i < 5; ++i) {
@@ -75,6 +75,7 @@ __device__ inline i64 translate(const Axes& axes, u64 offset) {
         offset = peel(index, axes.axis[i].from);
         if (index >= (u64)axes.axis[i].extent) return -1;
         result += index * axes.axis[i].to;
+        if (run && i == axes.count - 1 && axes.axis[i].from == 1) *run = axes.axis[i].extent - index;
     }
     return offset ? -1 : result;
 }
