@@ -27,6 +27,7 @@ from sweep.measure.timing.schedule import LONG_US  # noqa: E402
 Row = dict[str, Any]
 HEURISTIC = "+matrix=deepbench", "matrix.sample=60", "plans=heuristic"
 BOTH_VERSIONS = "cudnn=[9.14.0,9.19.0]"
+COMPILE_NOTHING = "superbench", "deepbench"
 CHECK_LAUNCHES = 2
 STAGED_SHARE = 5
 """One case in so many is timed by stage."""
@@ -60,12 +61,13 @@ class Benchmark:
         """Compile our own kernels, and read the libraries into the page cache."""
         for number, checkout in enumerate(filter(None, (ROOT, self._reference))):
             where = f"results={self._results}", f"run_id=warm-up-{number}"
-            timed_sweep(checkout, "+matrix=superbench", f"cudnn={self._cudnn}", *where)
+            timed_sweep(checkout, "+matrix=superbench", f"cudnn={self._cudnn}", *where, has_cache=True)
 
     def sweep(self, run_id: str, *settings: str, checkout: Path = ROOT) -> tuple[SweepTimes, list[Row]]:
         if not any(setting.startswith("cudnn=") for setting in settings):
             settings += (f"cudnn={self._cudnn}",)
-        times = timed_sweep(checkout, *settings, f"results={self._results}", f"run_id={run_id}", "workers=1")
+        where = f"results={self._results}", f"run_id={run_id}", "workers=1"
+        times = timed_sweep(checkout, *settings, *where, has_cache=run_id.startswith(COMPILE_NOTHING))
         rows = sweep.load(run_id, results=self._results).to_pylist()
         cases, plans = len({row["case_id"] for row in rows}), sum(row["status"] == "passed" for row in rows)
         whose = "" if checkout == ROOT else ", by the reference checkout"

@@ -15,7 +15,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from sweep.cluster.actor import GpuActor
 from sweep.cluster.demand import Demand
 from sweep.cluster.head import Head, HeadLost
-from sweep.cluster.head_start import HeadStart, RelayActor
+from sweep.cluster.head_start.launcher import HeadStart
+from sweep.cluster.head_start.relay import RelayActor
 from sweep.cluster.update import ActorUpdate, Trouble
 from sweep.rows.outcome import Origin
 from sweep.workers.gpu_runner import RunSpec

@@ -17,7 +17,7 @@ from sweep.cluster.connection import connected
 from sweep.cluster.embedded.node import RayNode
 from sweep.cluster.environment import devices_set_aside
 from sweep.cluster.head import HeadLost
-from sweep.cluster.head_start import head_start
+from sweep.cluster.head_start.launcher import head_start
 from sweep.cluster.settings import Settings
 from sweep.errors import CannotRun, Exit
 from sweep.jobs.against import baseline_of, chosen_base

@@ -1,6 +1,7 @@
 """Measure one case through one API."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from sweep.backends.protocol import Declined, Failed
@@ -26,7 +27,7 @@ class CaseRunner:
         self._ahead: dict[TaskKey, Builder | None] = {}
         self._last: dict[TaskKey, Builder] = {}
 
-    def build_ahead(self, new: list[Task], kept: set[TaskKey], wait_s: float) -> set[TaskKey]:
+    def advance_builds(self, new: list[Task], kept: set[TaskKey], wait_s: float) -> set[TaskKey]:
         """The tasks whose plans are built, among the new ones and those kept from earlier calls."""
         self._ahead = {key: builder for key, builder in self._ahead.items() if key in kept}
         self._ahead |= self._background.advance(new, kept, wait_s)
@@ -37,12 +38,20 @@ class CaseRunner:
         builders = prebuild(self.context, tasks, self._notify)
         self._ahead = {task.key: builder for task, builder in zip(tasks, builders, strict=True)}
 
+    @contextmanager
+    def _case_scope(self) -> Iterator[None]:
+        """No work of one case is left queued for the next, by when its plans may be gone."""
+        with self.context.memory.scope():
+            yield
+            with suppress(MemoryError):
+                self.context.device.synchronize()
+
     def measure(self, task: Task) -> list[Outcome]:
         """At least one outcome. Raises DeviceLost and CannotRun."""
         context, case = replace(self.context, options=task.options or self.context.options), task.entry.case
         self._notify(Step("setting up the case", PATIENCE * context.options.timeout_s))
         runner = None
-        with context.memory.scope():
+        with self._case_scope():
             try:
                 ahead = None if task.options else self._ahead.pop(task.key, None)
                 builder = ahead or context.builder(case, task.api)
@@ -75,7 +84,8 @@ class CaseRunner:
     def time_again(self, task: Task, passed: list[Outcome], rounds: int) -> list[Outcome]:
         """Add rounds to plans that have passed. One that no longer fits keeps the rounds it has."""
         context, case = self.context, task.entry.case
-        with context.memory.scope(), suppress(MemoryError):
+        self._notify(Step("making the data again", PATIENCE * context.options.timeout_s, is_ours=True))
+        with self._case_scope(), suppress(MemoryError):
             builder = self._last.get(task.key) or context.builder(case, task.api)
             [data] = context.check_data(case, slice(-1, None))
             return [self._again(builder, data, each, rounds) for each in passed]

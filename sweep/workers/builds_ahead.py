@@ -53,7 +53,7 @@ class BuildsAhead:
         tasks = [task for task in tasks if task.key not in self._deadly]
         kept = {task.key for task in tasks} & (self._built | {task.key for task in self.compiling})
         self._worker.begin(
-            CaseRunner.build_ahead, [task for task in tasks if task.key not in kept], kept, wait_s
+            CaseRunner.advance_builds, [task for task in tasks if task.key not in kept], kept, wait_s
         )
         yield
         try:
@@ -78,10 +78,15 @@ class BuildsAhead:
 
     def _build_again(self, tasks: list[Task], death: Died) -> None:
         if tasks and self._survives(tasks) and not death.from_outside:
-            self._deaths[tasks[0].key] = death
+            self.tell_of(death, tasks[0])
+
+    def tell_of(self, death: Died, task: Task) -> None:
+        self._deaths[task.key] = death
 
     def are_deadly(self, tasks: list[Task]) -> bool:
         """Whether building them kills a fresh worker too. The next call gets another fresh one."""
+        if not tasks:
+            return False
         survives = self._survives(tasks)
         self._worker.stop_worker()
         return not survives

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sweep.workers.remeasure import Measured
@@ -58,9 +59,10 @@ class CaseQueue:
     def mark_ready(self, lane: LaneState, lines: list[str]) -> None:
         lane.ready.extendleft(reversed(_removed(lane.building, lines)))
 
-    def leave_to_builder_processes(self, lane: LaneState, lines: list[str]) -> None:
+    def leave_to_builder_processes(self, lane: LaneState, is_theirs: Callable[[str], bool]) -> None:
         """Only the first lane starts those. They keep the cores busy, so more lanes would gain nothing."""
-        self.lanes[0].ready += _removed(lane.building, lines)
+        for lines in (lane.building, self._fresh):
+            self.lanes[0].ready += _removed(lines, list(filter(is_theirs, lines)))
 
     def hold(self, measured: list[Measured]) -> None:
         if not self._held:

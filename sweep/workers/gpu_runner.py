@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 
 from sweep.backends.registry import backend_class
 from sweep.cases.entry import Entry
@@ -51,8 +52,9 @@ class GpuRunner:
 
     def warm_up(self) -> None:
         """Have cuDNN load its heuristics and its commonest kernels. The cases will meet whatever fails."""
-        for version in range(len(self._group.labels) if not self._group.takes_stretches else 0):
-            self._group.canary_failure(version, self._offered[0])
+        if not self._group.takes_stretches:
+            for version, api in product(range(len(self._group.labels)), self._offered):
+                self._group.canary_failure(version, api)
 
     def build_ahead(self, entries: list[Entry], wait_s: float) -> list[Entry]:
         """Those whose plans are built. It waits no longer than this for one that is being compiled."""

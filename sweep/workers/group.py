@@ -35,7 +35,7 @@ def labels_of(origins: Sequence[Origin]) -> list[str]:
     return labels
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sharing:
     """What the groups on one device have in common. Each group is a lane."""
 
@@ -49,8 +49,8 @@ class WorkerGroup:
     def __init__(
         self, backend: str, libraries: Sequence[str | None], options: Options, sharing: Sharing | None = None
     ) -> None:
-        sharing = sharing or Sharing()
-        self._sharers = sharers = sharing.lanes * len(libraries)
+        self.sharing = sharing = sharing or Sharing()
+        sharers = sharing.lanes * len(libraries)
         specs = (WorkerSpec(backend, library, options, sharers, sharing.turn_file) for library in libraries)
         self._supervisors = [Supervisor(spec) for spec in specs]
         try:
@@ -71,7 +71,7 @@ class WorkerGroup:
         return self.is_exclusive and len(self._supervisors) > 1
 
     def disturbances(self, at_once: bool = False) -> tuple[str, ...]:
-        return self._watch.disturbances(self._sharers, at_once)
+        return self._watch.disturbances(self.sharing.lanes * len(self.labels), at_once)
 
     def supervisor(self, index: int) -> Supervisor:
         for other in self._supervisors:

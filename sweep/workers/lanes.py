@@ -26,6 +26,10 @@ COMPILER_WAIT_S = 0.1
 _entry_of = lru_cache(1024)(parse_entry)
 
 
+def _has_builder_processes(line: str) -> bool:
+    return _entry_of(line).case.operation.uses_frontend
+
+
 @dataclass
 class Finished:
     lines: list[str] = field(default_factory=list)
@@ -90,6 +94,7 @@ class Lanes:
                 self.queue.lanes.remove(lane)
                 if not self.queue.lanes:
                     raise
+                self._sharing.lanes -= 1
         with self.changed:
             if group:
                 self._up.append(tuple(group.origins))
@@ -132,9 +137,9 @@ class Lanes:
                 self._on_change()
 
     def _build(self, runner: GpuRunner, lane: LaneState, lines: list[str], wait_s: float) -> None:
-        if elsewhere := [line for line in lines if _entry_of(line).case.operation.uses_frontend]:
+        if any(map(_has_builder_processes, lines)):
             with self.changed:
-                self.queue.leave_to_builder_processes(lane, elsewhere)
+                self.queue.leave_to_builder_processes(lane, _has_builder_processes)
                 self.changed.notify_all()
             return
         ready = {entry.case.id for entry in runner.build_ahead(list(map(_entry_of, lines)), wait_s)}
@@ -150,8 +155,9 @@ class Lanes:
         except OwnFault as fault:
             if len(lines) == 1:
                 self._give_up(set(begun), fault)
-            for line in lines if len(lines) > 1 else ():
-                self._run_lines(runner, lane, [line])
+            else:
+                for line in lines:
+                    self._run_lines(runner, lane, [line])
             return
         if held:
             with self.changed:

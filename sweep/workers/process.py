@@ -14,7 +14,7 @@ from typing import Any
 
 from sweep.backends.protocol import DeviceLost
 from sweep.errors import CannotRun
-from sweep.measure.task import Step
+from sweep.measure.task import Step, Task
 from sweep.rows.outcome import Outcome
 from sweep.rows.status import Status
 from sweep.workers.child_environment import child_environment
@@ -31,8 +31,13 @@ class Died(Exception):
     def __init__(self, step: Step, status: Status, cause: str, from_outside: bool = False) -> None:
         super().__init__(f"{cause} while {step.what}")
         self.step, self.status, self.from_outside = step, status, from_outside
-        self.may_be_any_threads = False
-        """The process ended by itself, which a thread that builds plans can also bring about."""
+        self.cause = cause
+        self.compiling: list[Task] = []
+        """Tasks whose plans other threads of the worker were compiling, if that could have killed it."""
+
+
+class BrokeDevice(Died):
+    """Only a kernel can do that."""
 
 
 def worker_environment() -> dict[str, str]:
@@ -101,7 +106,7 @@ class WorkerProcess:
                         heard(message)
                     case DeviceLost():
                         step = self._step_file.read()[1]
-                        raise Died(step, Status.CRASHED, f"broke its device context ({message})")
+                        raise BrokeDevice(step, Status.CRASHED, f"broke its device context ({message})")
                     case CannotRun():
                         raise message
         except (EOFError, ConnectionError):
@@ -122,9 +127,7 @@ class WorkerProcess:
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
         if lines := self._log.read().decode(errors="replace").strip().splitlines():
             cause += f" after printing {lines[-1]!r}"
-        death = Died(step, Status.CRASHED, cause, from_outside=-code in FROM_OUTSIDE)
-        death.may_be_any_threads = not death.from_outside
-        return death
+        return Died(step, Status.CRASHED, cause, from_outside=-code in FROM_OUTSIDE)
 
     def close(self) -> None:
         self._process.kill()

@@ -17,7 +17,7 @@ from sweep.workers.process import Died
 
 ROUNDS_A_TURN, MOST_ROUNDS = 3, 21
 BUDGET_S = 3.0
-"""For each case: no further turn starts after it."""
+"""For each case, and for each lane that it waits for: no further turn starts after it."""
 FRESH_PROCESSES = 3
 
 
@@ -58,7 +58,7 @@ def _doubtful(measured: Measured, comparisons: int, by_engine: bool) -> Iterator
 
 
 def remeasure(group: WorkerGroup, batch: list[Measured], comparisons: int, by_engine: bool) -> None:
-    deadline = time.monotonic() + BUDGET_S * len(batch)
+    deadline = time.monotonic() + BUDGET_S * len(batch) * group.sharing.lanes
     for turn in range(MOST_ROUNDS // ROUNDS_A_TURN):
         by_case = [(each, list(_doubtful(each, comparisons, by_engine))) for each in batch]
         # Going first and going second in turn cancels a drift of the clocks.
@@ -98,8 +98,11 @@ def _add_rounds(
     try:
         again = group.supervisor(version).call(CaseRunner.time_again, measured.task, distinct, ROUNDS_A_TURN)
     except Died as death:
-        blamed = [each for each in distinct if each.plan == death.step.plan and not death.from_outside]
-        message = f"passed, and then {death}"
+        is_excused = death.from_outside or group.supervisor(version).builds.are_deadly(death.compiling)
+        blamed = [each for each in distinct if each.plan == death.step.plan and not is_excused]
+        message = f"passed, and then {death}" + ", and other plans were being compiled" * bool(
+            death.compiling
+        )
         again = [replace(each, status=Status.FLAKY, message=message, timing=None) for each in blamed]
     measured.disturbances[version].update(group.disturbances(at_once=True))
     changed, outcomes = {each.plan_name: each for each in again}, measured.outcomes[version]

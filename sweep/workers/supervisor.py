@@ -12,7 +12,7 @@ from sweep.rows.outcome import Origin, Outcome, Plan
 from sweep.rows.status import Status
 from sweep.workers.builds_ahead import BuildsAhead
 from sweep.workers.messages import DeviceUnusable, WorkerSpec
-from sweep.workers.process import Died, WorkerProcess
+from sweep.workers.process import BrokeDevice, Died, WorkerProcess
 
 T = TypeVar("T")
 
@@ -71,7 +71,7 @@ class Supervisor:
         if self._origin not in (None, origin):
             raise CannotRun(f"a replacement worker reports {origin}, not {self._origin}")
         self._origin, self._is_up = origin, True
-        self._spec = replace(self._spec, library=origin.cudnn_path or self._spec.library)
+        self._spec = replace(self._spec, library=origin.cudnn_path or self._spec.library, is_replacement=True)
 
     def stop_worker(self) -> None:
         """Leave the device. The next call gets a fresh process."""
@@ -94,8 +94,7 @@ class Supervisor:
         try:
             result: T = self.result(heard)
         except Died as death:
-            if compiling and death.may_be_any_threads and self.builds.are_deadly(compiling):
-                death.from_outside = True  # as far as the plan that was running is concerned
+            death.compiling = [] if isinstance(death, BrokeDevice) else compiling
             raise
         return result
 
@@ -144,7 +143,9 @@ class Supervisor:
                     return [*tried, Outcome(None, death.status, str(death))]
                 else:
                     task, unexplained = replace(task, careful=True), death
-        return _with_flaky(outcomes, unexplained) if unexplained else outcomes
+        if unexplained and not self.builds.are_deadly(unexplained.compiling):
+            return _with_flaky(outcomes, unexplained)
+        return outcomes
 
     def _measure_through_kills(self, task: Task, settled: dict[str, Outcome]) -> list[Outcome]:
         """Go on from where a worker was killed from outside. Plans that a pause made seem slow run again."""
@@ -200,5 +201,12 @@ class Supervisor:
             return alone
         if alone.is_finding:
             return replace(alone, message=f"{alone.message}; before that it {death}")
+        if death.compiling:  # Then nothing shows that this plan is to blame.
+            if not self.builds.are_deadly(death.compiling):
+                self.builds.tell_of(
+                    Died(death.step, death.status, f"{plan.name}, or a plan being compiled, {death.cause}"),
+                    task,
+                )
+            return alone
         message = f"{death}, and not again alone in a fresh process"
         return replace(alone, status=Status.FLAKY, message=message, timing=None)

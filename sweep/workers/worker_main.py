@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import traceback
+from contextlib import nullcontext
 from multiprocessing.connection import Connection
 
 from sweep.backends.protocol import DeviceLost
@@ -45,7 +46,9 @@ def serve(owner: Connection, step_file: StepFile) -> None:
         backend = backend_class(spec.backend)(spec.library)
         is_loaded = True
         owner.recv()  # A spare waits here, off the device.
-        context = open_context(backend, spec.options, spec.sharers, Turns(spec.turn_file))
+        turns = Turns(spec.turn_file)
+        with turns.turn() if spec.is_replacement else nullcontext():  # By then, others are being timed.
+            context = open_context(backend, spec.options, spec.sharers, turns)
     except Exception as error:
         cause = str(error) if isinstance(error, CannotRun) else f"{type(error).__name__}: {error}"
         owner.send(DeviceUnusable(cause) if is_loaded else CannotRun(cause))

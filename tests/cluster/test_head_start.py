@@ -21,7 +21,7 @@ def start(scene, cases, *settings):
 
 
 def is_early(worker):
-    return "sweep.cluster.head_start" in worker.parent().cmdline()
+    return "sweep.cluster.head_start.server" in worker.parent().cmdline()
 
 
 def test_actors_take_over_the_early_workers_and_their_loss_costs_no_case(scene):

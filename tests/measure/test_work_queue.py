@@ -89,7 +89,7 @@ def test_every_call_of_a_plan_is_made_in_a_turn(queued):
 
 
 def raising(error):
-    def deed(call):
+    def deed(*_):
         raise error
 
     return deed
@@ -154,3 +154,16 @@ def test_memory_beyond_the_arena_keeps_the_device_until_its_work_is_done(queued,
         queued.device.queue.add(lambda: done.append(queued.turns.depth))
     assert done[0] and not queued.turns.depth
     assert [each.status for each in queued(Engine())] == ["passed"] and queued.turns.count == 1
+
+
+def test_rounds_that_run_out_of_memory_leave_no_work_for_the_next_case(queued, monkeypatch):
+    calls, task = [], Task(parse_entry(CASE), "cpu")
+    backend = backend_of(Engine(lambda call: (calls.append(None), right(call))))(None)
+    runner = CaseRunner(DeviceContext(backend, queued.device, Memory(queued.device), Options(**FIXED)), bool)
+    passed, record = runner.measure(task), queued.device.record
+    records = iter([record, raising(MemoryError("full"))])
+    monkeypatch.setattr(queued.device, "record", lambda *given: next(records)(*given))
+    assert runner.time_again(task, passed, 2) == passed
+    calls.clear()
+    queued.device.synchronize()
+    assert not calls

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -56,13 +57,59 @@ class Queued(CpuBackend):
         return PlantedProblem(case, [Engine(self.run, notes, on_build=self.build)], [PlanName(engine=0)])
 
 
-class RoomForOne(CpuBackend):
-    """Only the first worker gets on the device."""
-
+class Plain(CpuBackend):
     def __init__(self, library):
         self.path = library
+
+
+class RoomForOne(Plain):
+    """Only the first worker gets on the device."""
 
     def start(self):
         with suppress(FileExistsError):
             return Path(self.path, "taken").touch(exist_ok=False)
         raise MemoryError("the GPU is full")
+
+
+class Compiling(CpuBackend):
+    """`cudnn=` is a folder, whose name says how compiling goes wrong."""
+
+    def __init__(self, library):
+        self.path, self.lock = library, threading.Lock()
+
+    def is_first(self, name):
+        with suppress(FileExistsError):
+            Path(self.path, name).touch(exist_ok=False)
+            return True
+        return False
+
+    def build(self, case, name):
+        if case.input[0] == COMPILED and Path(self.path).name == "hangs with a lock":
+            with self.lock:
+                Path(self.path, "locked").touch()
+                signal.pause()
+        if case.input[0] == COMPILED and self.is_first("built"):
+            while not Path(self.path, "running").exists():
+                time.sleep(0.01)
+            die()
+
+    def run(self, call):
+        if Path(self.path).name == "crashes once":
+            if self.is_first("running"):
+                signal.pause()
+        else:
+            while not Path(self.path, "locked").exists():
+                time.sleep(0.01)
+        with self.lock:
+            right(call)
+
+    def problem(self, case, api):
+        notes = ("runtime_compilation",) * (case.input[0] == COMPILED)
+        return PlantedProblem(case, [Engine(self.run, notes, on_build=self.build)], [PlanName(engine=0)])
+
+
+class SlowBuilds(Plain):
+    """Each of its builds is well within a limit of a second, and all together are not."""
+
+    def problem(self, case, api):
+        return PlantedProblem(case, [Engine(on_build=lambda *_: time.sleep(0.3))] * 8, [PlanName(engine=0)])

@@ -19,7 +19,7 @@ def test_every_case_runs_once_or_is_handed_back_whichever_lane_asks(lanes, kinds
             case Run(taken):
                 done += taken
             case Build(building, may_wait):
-                queue.leave_to_builder_processes(lane, [each for each in building if "builder" in each])
+                queue.leave_to_builder_processes(lane, lambda line: "builder" in line)
                 queue.mark_ready(lane, [each for each in building if "quick" in each or may_wait])
     assert sorted(done) == sorted(lines) and not queue.take_all()
 

@@ -9,6 +9,7 @@ from sweep.ops.conv.checks.kernel_calls import REFERENCE
 from sweep.version import __version__
 from sweep.workers.baseline import Baseline
 from sweep.workers.gpu_runner import RunSpec
+from sweep.workers.group import WorkerGroup
 from sweep.workers.lanes import Lanes
 from tests.cluster.driving import until
 from tests.made_rows import made_row, write_run
@@ -95,6 +96,37 @@ def test_a_compilers_fault_is_laid_on_its_own_plan_and_not_on_the_one_that_runs(
         ("eng0", status),
         ("eng0", "passed"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("fault", "findings"),
+    [("crashes once", [(2, "none", "flaky")]), ("hangs with a lock", [(queued.COMPILED, "eng0", "timeout")])],
+)
+def test_a_plan_that_passes_alone_is_not_blamed_for_a_death_while_others_compile(tmp_path, fault, findings):
+    (folder := tmp_path / fault).mkdir()
+    with running("queued:Compiling", folder, 1, [queued.COMPILED, 2], timeout_s=1) as lanes:
+        until(lambda: len(lanes.finished.lines) == 2)
+    told = [(row["input_dims"][0], row["plan"], row["status"]) for row in lanes.finished.rows]
+    assert [each for each in told if each[2] != "passed"] == findings and (2, "eng0", "passed") in told
+
+
+def test_each_build_of_a_case_has_the_whole_time_limit(tmp_path):
+    with running("queued:SlowBuilds", tmp_path, 1, [1], plans="engines", timeout_s=1) as lanes:
+        until(lambda: lanes.finished.lines)
+    assert [row["status"] for row in lanes.finished.rows] == ["passed"] * 8
+
+
+def test_one_lane_has_the_plans_of_attention_built_ahead_too(monkeypatch):
+    later = []
+    monkeypatch.setattr(
+        WorkerGroup, "prebuild", lambda group, versions, due, tasks: later.append(len(tasks()))
+    )
+    with running("queued:Plain", 0, 1, []) as lanes:
+        with lanes.changed:
+            lanes.queue.add([f"sdpa_fwd q={batch}x1x4x8" for batch in (1, 2, 3)])
+            lanes.changed.notify_all()
+        until(lambda: len(lanes.finished.lines) == 3)
+    assert later == [2, 1, 0]
 
 
 def test_a_lane_that_finds_no_room_is_done_without(tmp_path):

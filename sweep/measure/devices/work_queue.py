@@ -11,6 +11,7 @@ from sweep.rows.outcome import Outcome
 Work = Callable[[], object]
 WAITING = Step("waiting for its turn on the device", math.inf)
 """The process whose turn it is has a deadline."""
+FIRST_LIMIT_S = 60.0
 
 
 class WorkQueue:
@@ -20,7 +21,7 @@ class WorkQueue:
         """`wait` returns once the device has done all that was issued."""
         self._turns, self._wait = turns, wait
         self._notify: Notify = lambda news: None
-        self._step = Step("starting", math.inf)
+        self._step = Step("starting", FIRST_LIMIT_S)
         self._parts: list[tuple[Step, list[Work]]] = []
 
     def following(self, notify: Notify) -> Notify:

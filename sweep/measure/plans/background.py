@@ -32,9 +32,9 @@ class _WithoutWaiting(BuildOnly):
         self._compilers = compilers
 
     def build_ahead(self, names: Iterable[PlanName]) -> None:
-        self._progress()
         started = []
         for name in names:
+            self._progress()
             if self._builder.needs_compiling(name):
                 started.append(self._builder.start(name, self._compilers))
             else:

@@ -98,6 +98,8 @@ class Builder:
 
     def build(self, name: PlanName) -> Built:
         """A build that raised is made anew by the next call, so that a failure can be confirmed."""
+        if name in self._builds and self._builds[name].cancel():  # It was still waiting behind others.
+            del self._builds[name]
         self.build_here(name)
         return (self._builds.pop(name) if self._builds[name].exception() else self._builds[name]).result()
 

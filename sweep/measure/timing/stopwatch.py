@@ -75,7 +75,6 @@ class Stopwatch:
 
     def measure(self, options: Options, checked_s: float) -> Timed:
         """The time of a checked launch gives the first guess at the schedule."""
-        self._device.reset_launch_cost()
         used = schedule(1e6 * checked_s - CHECK_OVERHEAD_US, options)
         timed = self._rounds(used, enumerate(used.samples))
         if not suits(used, timed.timing.time_us, options):
@@ -95,7 +94,6 @@ class Stopwatch:
         self._data.reset(self._buffers)
         launch = self._bind(addresses_of(self._buffers), self._device.stream)
         self._device.time(Recording(launch, None), 0, 1)()
-        self._device.reset_launch_cost()
         return self._rounds(used, [(done + i, used.samples[0]) for i in range(count)])
 
     def round(self, number: int) -> Timed:
@@ -108,6 +106,7 @@ class Stopwatch:
 
     def _rounds(self, used: Schedule, rounds: Iterable[tuple[int, int]]) -> Timed:
         """They all run in one turn on the device."""
+        self._device.reset_launch_cost()
         pending = [self._round(used, number, samples) for number, samples in rounds]
         originals = self._data.audit(self._buffers)  # The next plan will use them too.
         samples = [[time / used.calls for time in each.times()] for each in pending]

@@ -17,10 +17,11 @@ from sweep.errors import CannotRun
 from sweep.measure.devices.cuda.arguments import ELEMENTS, THREADS, walk, walk_all
 from sweep.measure.devices.cuda.errors import CUDA_ERRORS, OUT_OF_MEMORY, needing_memory
 from sweep.measure.devices.cuda.gate import Gate
-from sweep.measure.devices.cuda.graphs import capture
+from sweep.measure.devices.cuda.graphs import NotCaptured, capture
 from sweep.measure.devices.cuda.host_copies import host_copies
 from sweep.measure.devices.cuda.identity import device_uuid
-from sweep.measure.devices.cuda.kernels import COMPILE_OPTIONS, SLOT_BYTES, Kernels, source_code
+from sweep.measure.devices.cuda.kernels import COMPILE_OPTIONS, Kernels, source_code
+from sweep.measure.devices.cuda.queued_device import SLOT_BYTES
 from sweep.measure.devices.cuda.spare_context import SpareContext
 from sweep.measure.devices.device import Allocation, Buffer, KernelCall, Pending, Recording
 from sweep.measure.devices.sources import sign_source
@@ -58,7 +59,7 @@ class CudaDevice(Kernels):
         super().__init__(self._turns)
         self._gate = Gate()
         if self._turns.is_shared:  # Later, making it would disturb another process's timing.
-            self.reset_launch_cost()
+            _ = self._spare_context
         self._stirred = self.allocate(2 * STIRRED.size), self.allocate(SLOT_BYTES)
         values, result = (each.ptr for each in self._stirred)
         stirring = walk(Buffer(values, STIRRED, 0), sign_source(0, 0.5), True, self._quantiles.ptr, result)
@@ -112,7 +113,7 @@ class CudaDevice(Kernels):
 
     @functools.cached_property
     def _spare_context(self) -> SpareContext:
-        """A worker that only checks does without its memory."""
+        """A lone worker that only checks does without its memory."""
         return SpareContext()
 
     def reset_launch_cost(self) -> None:
@@ -132,7 +133,10 @@ class CudaDevice(Kernels):
 
     @needing_memory()
     def record(self, launch: Launch, calls: int) -> Recording:
-        graph, host_us = capture(self.stream, launch, calls)
+        try:
+            graph, host_us = capture(self.stream, launch, calls)
+        except NotCaptured:  # A call on a thread that compiles can break a capture too.
+            graph, host_us = capture(self.stream, launch, calls)
         replay = graph.ready_on(self.stream)
         self.queue.add(partial(graph.upload, self.stream))
         return Recording(replay, host_us)

@@ -12,13 +12,17 @@ from sweep.measure.devices.cuda.driver import driver_library
 from sweep.measure.devices.cuda.errors import CUDA_ERRORS, needing_memory
 
 
+class NotCaptured(Failed):
+    pass
+
+
 @contextmanager
 def _as_failure() -> Iterator[None]:
     try:
         with needing_memory():
             yield
     except CUDA_ERRORS as error:
-        raise Failed(f"it cannot be captured in a CUDA graph: {error}") from error
+        raise NotCaptured(f"it cannot be captured in a CUDA graph: {error}") from error
 
 
 class Graph:

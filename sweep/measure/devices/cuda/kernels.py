@@ -1,24 +1,19 @@
-"""Generating, auditing, the reference and comparing, as kernel launches with one read-back for many."""
+"""Generating, auditing, the reference and comparing, as kernel launches."""
 
 import struct
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-from sweep.backends.protocol import Addresses, Declined, Failed
+from sweep.backends.protocol import Addresses
 from sweep.measure.devices.cuda import arguments
 from sweep.measure.devices.cuda.arguments import WALKS
+from sweep.measure.devices.cuda.queued_device import QueuedDevice
 from sweep.measure.devices.device import (
     POISON,
-    Allocation,
     Audit,
     Buffer,
     Errors,
-    KernelCall,
     Pending,
     Piece,
     Preparation,
@@ -26,12 +21,7 @@ from sweep.measure.devices.device import (
 )
 from sweep.measure.devices.sources import Source, normal_quantiles
 from sweep.measure.devices.turns import Turns
-from sweep.measure.devices.work_queue import WorkQueue
-from sweep.measure.task import Notify
 
-T = TypeVar("T")
-
-SLOT_BYTES, SLOTS = 64, 256
 ALL_ONES = 2**64 - 1
 COMPILE_OPTIONS = ("--std=c++17",)
 
@@ -46,95 +36,15 @@ def _audit_of(buffer: Buffer, result: Pending[bytearray]) -> Audit:
     return Audit(digest, stray)
 
 
-class Kernels(ABC):
-    """The part of a device that our kernels provide, over the few primitives that they need.
-
-    The primitives add their work to `queue`.
-    """
+class Kernels(QueuedDevice):
+    """The part of a device that our kernels provide."""
 
     def __init__(self, turns: Turns) -> None:
-        self.queue = WorkQueue(turns, self.wait)
+        super().__init__(turns)
         table = normal_quantiles().tobytes()
-        self._quantiles, self._slots = self.allocate(len(table)), self.allocate(SLOTS * SLOT_BYTES)
+        self._quantiles = self.allocate(len(table))
         self.upload(self._quantiles.ptr, table)
-        self._awaited: list[bytearray] = []
         self.synchronize()
-
-    @abstractmethod
-    def allocate(self, size: int) -> Allocation: ...
-
-    @abstractmethod
-    def upload(self, address: int, data: bytes) -> None: ...
-
-    @abstractmethod
-    def fill(self, address: int, byte: int, size: int) -> None: ...
-
-    @abstractmethod
-    def download(self, address: int, into: bytearray) -> None: ...
-
-    @abstractmethod
-    def launch(self, call: KernelCall) -> None: ...
-
-    @abstractmethod
-    def wait(self) -> None:
-        """For the work that has been issued. Raises DeviceLost."""
-
-    def following(self, notify: Notify) -> Notify:
-        return self.queue.following(notify)
-
-    def alone(self) -> AbstractContextManager[None]:
-        return self.queue.alone()
-
-    def synchronize(self) -> None:
-        """Every result that is awaited comes back in the same turn."""
-        awaited, self._awaited = self._awaited, []
-        if data := bytearray(len(awaited) * SLOT_BYTES):
-            self.download(self._slots.ptr, data)
-        self.queue.issue()
-        self.wait()
-        for index, content in enumerate(awaited):
-            content += data[index * SLOT_BYTES : (index + 1) * SLOT_BYTES]
-
-    def queued_result(self, work: Callable[[], T]) -> Pending[T]:
-        """For a plan's calls. What the library raises is kept for the caller, and the queue goes on."""
-        outcome = Future[T]()
-
-        def attempt() -> None:
-            try:
-                outcome.set_result(work())
-            except (Declined, Failed, MemoryError) as error:
-                outcome.set_exception(error)
-
-        def result() -> T:
-            if not outcome.done():
-                self.synchronize()
-            return outcome.result(timeout=0)
-
-        self.queue.add(attempt)
-        return result
-
-    def read(self, address: int, size: int) -> bytes:
-        self.download(address, data := bytearray(size))
-        self.synchronize()
-        return bytes(data)
-
-    def _slot(self) -> tuple[int, Pending[bytearray]]:
-        """A zeroed place on the device for a kernel's result, and the way to get that."""
-        if not self._awaited:
-            self.fill(self._slots.ptr, 0, SLOTS * SLOT_BYTES)
-        content = bytearray()
-        self._awaited.append(content)
-
-        def result() -> bytearray:
-            if not content:
-                self.synchronize()
-            return content
-
-        return self._slots.ptr + (len(self._awaited) - 1) * SLOT_BYTES, result
-
-    def _make_room(self, slots: int) -> None:
-        if len(self._awaited) + slots > SLOTS:
-            self.synchronize()
 
     def poison(self, address: int, size: int) -> None:
         self.fill(address, POISON, size)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 TILE, STEP = 64, 16
 FEW_CHANNELS = 2
-REFERENCE, STEPS = Path(__file__).with_name("reference.cu"), Path(__file__).with_name("steps.cu")
+REFERENCE, _STEPS = Path(__file__).with_name("reference.cu"), Path(__file__).with_name("steps.cu")
 
 
 def convolution_call(piece: "ConvPiece", addresses: Addresses, expected: int) -> KernelCall:
@@ -69,4 +69,4 @@ def step_call(piece: "ConvPiece", step: ReferenceStep, addresses: Addresses, exp
         strides = tuple(stride * (extent > 1) for extent, stride in zip(side.dims, side.strides, strict=True))
     arguments = pack_words(expected, dense.size, KINDS.index(step.kind), TYPES[dtype], address)
     arguments += pack_axes(dense, strides) + struct.pack("dd", *step.numbers)
-    return KernelCall(STEPS, "apply_step", blocks_for(dense.size), arguments)
+    return KernelCall(_STEPS, "apply_step", blocks_for(dense.size), arguments)
