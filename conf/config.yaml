@@ -31,7 +31,7 @@ against: null         # a stored run; times that differ from its are measured ag
 resume: null          # the id of a run to finish
 
 workers: null         # how many devices
-lanes: null           # workers of each version that take turns on a GPU; else as many as help, up to 4
+lanes: null           # workers of each version that take turns on a GPU; the default suits the machine
 gpu: null             # only GPUs whose name contains this
 gpu_wait_s: 120       # how long to wait for a cluster's first free GPU
 ray:

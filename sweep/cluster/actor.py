@@ -93,7 +93,8 @@ class GpuActor:
             if self._answers_since_up == 1:  # The driver sends cases only once it has heard from every actor.
                 self._news.set()
         rows = _packed(finished.rows) if finished.rows else b""
-        return ActorUpdate(origins, finished.lines, rows, returned, finished.own_faults, wanted, trouble)
+        faults, count = finished.own_faults, len(queue.lanes)
+        return ActorUpdate(origins, finished.lines, rows, returned, faults, wanted, trouble, count)
 
     def retire(self) -> None:
         """End the workers. The actor stays, and with it Ray's reservation of the device."""

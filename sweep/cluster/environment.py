@@ -50,6 +50,9 @@ class Environment:
         self._add("workers", *map(asdict, origins))
         return None
 
+    def record_lanes(self, device: str, lanes: int) -> None:
+        self._add("lanes", {"device": device, "lanes": lanes})
+
     def set_aside(self, device: str, cause: str) -> None:
         self._add("set_aside", {"device": device, "cause": cause})
 

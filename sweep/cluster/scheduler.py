@@ -113,7 +113,7 @@ class Scheduler:
     def _take_update(self, handle: ActorHandle, update: ActorUpdate) -> None:
         if update.origins and not handle.origins:
             handle.origins = update.origins
-            if not self._admit(handle):
+            if not self._admit(handle, update.lanes):
                 return
         if handle.origins:
             backlog = self._backlogs[handle.origins[0].gpu_name]
@@ -136,7 +136,7 @@ class Scheduler:
         else:
             self._pool.ask(handle, [])
 
-    def _admit(self, handle: ActorHandle) -> bool:
+    def _admit(self, handle: ActorHandle, lanes: int) -> bool:
         model, wanted = handle.origins[0].gpu_name, self._settings.gpu
         if wanted and wanted.casefold() not in model.casefold():
             self._note_cause(f"not using {handle}: gpu={wanted}")
@@ -152,7 +152,8 @@ class Scheduler:
         if model not in self._backlogs:
             self._backlogs[model] = Backlog(self._writer.case_lines(), self._cases, set())
         self._writer.record(cases_expected=self._cases * len(self._backlogs))
-        self._note(f"{handle} is ready with {', '.join(self._writer.info.labels)}")
+        self._environment.record_lanes(str(handle), lanes)
+        self._note(f"{handle} is ready with {', '.join(self._writer.info.labels)}, in {count(lanes, 'lane')}")
         return True
 
     def _set_aside(self, handle: ActorHandle, trouble: Trouble) -> None:

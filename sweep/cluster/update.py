@@ -24,3 +24,4 @@ class ActorUpdate:
     """The cases that have no rows because of a fault of ours, with its message."""
     wanted: int = 0
     trouble: Trouble | None = None
+    lanes: int = 1

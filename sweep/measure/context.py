@@ -26,6 +26,8 @@ class DeviceContext:
     """How many processes use the device."""
     takes_turns: bool = False
     """Whether others may be waiting for the device."""
+    cores: float = 1.0
+    """What the host has for all of them together."""
 
     @property
     def side_by_side_limit_s(self) -> float:

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import pynvml
@@ -30,6 +30,7 @@ class Gpu:
     uuid: str | None
     memory_bytes: int | None
     is_exclusive: bool
+    free_bytes: int | None = field(default=None, compare=False)
 
 
 @functools.cache
@@ -58,7 +59,8 @@ def _described(index: int, handle: Any) -> Gpu:
     is_exclusive = (
         _answer(pynvml.nvmlDeviceGetComputeMode, handle) == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS
     )
-    return Gpu(index, name, uuid, memory.total if memory else None, is_exclusive)
+    total, free = (memory.total, memory.free) if memory else (None, None)
+    return Gpu(index, name, uuid, total, is_exclusive, free)
 
 
 def usable_gpus() -> list[Gpu]:

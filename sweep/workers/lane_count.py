@@ -51,7 +51,7 @@ def lane_count(asked: int | None, gpu: Gpu | None, host: HostShare, versions: in
         MOST_LANES,
         host.cores // CORES_A_LANE,
         host.memory_bytes // (versions * HOST_BYTES_A_WORKER),
-        (gpu.memory_bytes or 0) // (versions * GPU_BYTES_A_WORKER),
+        (gpu.free_bytes or 0) // (versions * GPU_BYTES_A_WORKER),
         plans // PLANS_A_LANE,
     )
     return max(1, int(min(limits)))

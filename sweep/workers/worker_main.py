@@ -8,6 +8,7 @@ import socket
 import sys
 import traceback
 from contextlib import nullcontext
+from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from sweep.backends.protocol import DeviceLost
@@ -19,6 +20,7 @@ from sweep.measure.devices.turns import Turns
 from sweep.measure.task import Step
 from sweep.rows.outcome import Origin
 from sweep.workers.gpus import driver_version
+from sweep.workers.lane_count import host_share
 from sweep.workers.messages import DeviceUnusable, Reply, StepFile, WorkerSpec
 
 PR_SET_PDEATHSIG = 1
@@ -49,6 +51,7 @@ def serve(owner: Connection, step_file: StepFile) -> None:
         turns = Turns(spec.turn_file)
         with turns.turn() if spec.is_replacement else nullcontext():  # By then, others are being timed.
             context = open_context(backend, spec.options, spec.sharers, turns)
+        context = replace(context, cores=host_share().cores)
     except Exception as error:
         cause = str(error) if isinstance(error, CannotRun) else f"{type(error).__name__}: {error}"
         owner.send(DeviceUnusable(cause) if is_loaded else CannotRun(cause))

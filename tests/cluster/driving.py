@@ -33,6 +33,12 @@ def is_alive(process):
     return False
 
 
+def is_actor(process):
+    with suppress(psutil.NoSuchProcess):
+        return "GpuActor" in "".join(process.cmdline())
+    return False
+
+
 def have_ended(processes):
     return not any(map(is_alive, processes))
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.cluster.driving import have_ended, one_to, until
+from tests.cluster.driving import have_ended, is_actor, one_to, until
 from tests.cluster.nodes import Node, needs_tokens
 
 HOST = socket.gethostname()
@@ -35,6 +35,9 @@ def test_each_fault_gets_its_status_and_costs_no_other_plan(scene, head, lanes):
     expected |= {(batch, 1): statuses[fault] for batch, fault in faults.items()}
     assert {(row["input_dims"][0], row["engine"]): row["status"] for row in scene.rows()} == expected
     assert "6 findings" in driver.out
+    assert ("in 3 lanes" if lanes else "in 1 lane\n") in driver.err
+    environment = json.loads((scene.folder / "results/runs/run/_environment.json").read_text())
+    assert [each["lanes"] for each in environment["lanes"]] == [3 if lanes else 1]
     assert "lost" not in driver.err
     assert "Set aside" not in driver.out
 
@@ -62,7 +65,7 @@ def test_gpu_finds_its_model_behind_another_and_so_does_a_replacement(scene, hea
     workers = scene.workers_at(2)
     [second] = [worker for worker in workers if worker.environ()["CUDA_VISIBLE_DEVICES"] == "1"]
     actors = second.parent().parent()
-    until(lambda: sum("GpuActor" in "".join(each.cmdline()) for each in actors.children()) == 1)
+    until(lambda: sum(is_actor(each) for each in actors.children()) == 1)
     second.parent().kill()
     driver.says("Fake B on .* is ready", times=3)
     scene.order(gate=5)

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from sweep.jobs.config_values import settings_of
-from tests.cluster.driving import ROOT, have_ended, one_to, until
+from tests.cluster.driving import ROOT, have_ended, is_actor, one_to, until
 from tests.cluster.nodes import HAS_TOKENS, Node
 
 HOST = socket.gethostname()
@@ -109,7 +109,7 @@ def test_a_gpu_that_ray_offers_twice_gets_one_actor(scene, site):
     driver.says(f"set aside Fake A GPU-1 on {HOST}: Ray offers this GPU twice")
     driver.reaches(lambda: scene.workers_at(2))
     [worker] = scene.workers_at(2)
-    actors = [each for each in worker.parent().parent().children() if "GpuActor" in "".join(each.cmdline())]
+    actors = [each for each in worker.parent().parent().children() if is_actor(each)]
     [refused] = set(actors) - {worker.parent()}
     driver.reaches(lambda: not refused.children())
 

@@ -21,7 +21,7 @@ def card(uuid, **answers):
     return {
         "Name": "H100",
         "UUID": uuid,
-        "MemoryInfo": SimpleNamespace(total=80 << 30),
+        "MemoryInfo": SimpleNamespace(total=80 << 30, free=1 << 30),
         "ComputeMode": pynvml.NVML_COMPUTEMODE_DEFAULT,
         "CurrentClocksThrottleReasons": 0,
         "ComputeRunningProcesses": [],
@@ -31,7 +31,7 @@ def card(uuid, **answers):
 
 def slice_of(parent, uuid, **answers):
     refused = dict.fromkeys(("ComputeMode", "CurrentClocksThrottleReasons"), UNSUPPORTED)
-    own = {"Name": "H100 MIG 1g.10gb", "MemoryInfo": SimpleNamespace(total=10 << 30)}
+    own = {"Name": "H100 MIG 1g.10gb", "MemoryInfo": SimpleNamespace(total=10 << 30, free=1 << 30)}
     return card(uuid, DeviceHandleFromMigDeviceHandle=parent, **refused, **own, **answers)
 
 

@@ -7,7 +7,7 @@ from sweep.workers.gpus import Gpu
 from sweep.workers.lane_count import HostShare, host_share, lane_count
 
 GIB = 1 << 30
-H100, HOST = Gpu(0, "H100", "GPU-a", 80 * GIB, False), HostShare(16, 128 * GIB)
+H100, HOST = Gpu(0, "H100", "GPU-a", 80 * GIB, False, 79 * GIB), HostShare(16, 128 * GIB)
 
 
 @pytest.mark.parametrize(
@@ -19,8 +19,8 @@ H100, HOST = Gpu(0, "H100", "GPU-a", 80 * GIB, False), HostShare(16, 128 * GIB)
         (H100, HostShare(4, 128 * GIB), 1, 10_000, 2),
         (H100, HostShare(0.5, 128 * GIB), 1, 10_000, 1),
         (H100, HostShare(16, 8 * GIB), 2, 10_000, 1),
-        (replace(H100, memory_bytes=24 * GIB), HOST, 2, 10_000, 1),
-        (replace(H100, memory_bytes=None), HOST, 1, 10_000, 1),
+        (replace(H100, free_bytes=24 * GIB), HOST, 2, 10_000, 1),
+        (replace(H100, free_bytes=None), HOST, 1, 10_000, 1),
         (None, HOST, 1, 10_000, 1),
     ],
 )

@@ -3,6 +3,7 @@
 Compiling one engine takes as long as running a hundred others. So its case waits, and later ones overtake it.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterable, Set
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
@@ -54,7 +55,7 @@ class _Unbuilt:
 class BackgroundBuilds:
     def __init__(self, context: DeviceContext, notify: Notify) -> None:
         self._context, self._notify = context, notify
-        self._compilers = threads("compilers", THREADS_A_CORE / context.sharers)
+        self._compilers = threads("compilers", math.ceil(THREADS_A_CORE * context.cores / context.sharers))
         self._unbuilt: dict[TaskKey, _Unbuilt] = {}
 
     def advance(self, new: list[Task], kept: Set[TaskKey], wait_s: float) -> dict[TaskKey, Builder | None]:

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -30,9 +29,9 @@ class Built:
 
 
 @functools.cache
-def threads(purpose: str, each_core: float = 1.0) -> ThreadPoolExecutor:
+def threads(purpose: str, most: int = MOST_THREADS) -> ThreadPoolExecutor:
     """They last, since a backend may keep a handle for each."""
-    count = min(MOST_THREADS, math.ceil(each_core * len(os.sched_getaffinity(0))))
+    count = min(most, MOST_THREADS, len(os.sched_getaffinity(0)))
     return ThreadPoolExecutor(count, purpose, os.nice, (NICE,))
 
 
