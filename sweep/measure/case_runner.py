@@ -45,6 +45,7 @@ class CaseRunner:
             yield
             with suppress(MemoryError):
                 self.context.device.synchronize()
+            self.context.device.release_stacks()
 
     def measure(self, task: Task) -> list[Outcome]:
         """At least one outcome. Raises DeviceLost and CannotRun."""

@@ -1,6 +1,8 @@
 import os
+import select
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 
@@ -41,6 +43,16 @@ def test_a_turn_begins_only_when_the_others_has_ended(shared):
     os.set_blocking(other.stdout.fileno(), False)
     with turns.turn():
         assert other.stdout.read() == b"out\n"
+
+
+def test_a_turn_lasts_until_the_last_of_its_blocks_ends(shared):
+    turns, other = shared
+    with ExitStack() as kept:
+        with turns.turn():
+            kept.enter_context(turns.turn())
+        other.stdin.write(b"0\n")
+        assert not select.select([other.stdout], [], [], 0.2)[0]
+    assert other.stdout.readline() == b"in\n"
 
 
 def test_a_process_that_dies_in_its_turn_frees_the_device(shared):

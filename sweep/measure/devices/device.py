@@ -173,6 +173,9 @@ class Device(Protocol):
 
     def compare(self, piece: Piece, result: int, expected: int, tolerance: Tolerance) -> Pending[Errors]: ...
 
+    def release_stacks(self) -> None:
+        """Give back the memory that kernels took for their stacks, and the turn that was kept for it."""
+
     def reset_launch_cost(self) -> None:
         """Make a kernel's start cost what it does in a new process, whatever this one has done since."""
 

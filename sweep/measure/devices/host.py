@@ -136,6 +136,9 @@ class HostDevice:
             )
         return lambda: errors
 
+    def release_stacks(self) -> None:
+        pass
+
     def reset_launch_cost(self) -> None:
         pass
 

@@ -20,7 +20,7 @@ def open_turn_file() -> int:
 class Turns:
     def __init__(self, file: int | None = None) -> None:
         """Without a file, no other process is waited for."""
-        self._file, self._is_held = file, False
+        self._file, self._blocks = file, 0
         self.follows_another = False
         """Whether another process has had a turn between this one's last two."""
 
@@ -30,20 +30,25 @@ class Turns:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Turns may be nested."""
-        if self._is_held or self._file is None:
-            self.follows_another = False
+        """Blocks may overlap. The turn ends with the last of them."""
+        if self._file is None:
             yield
             return
-        self._acquire(self._file)
+        self.follows_another = not self._blocks and self._begin(self._file)
+        self._blocks += 1
         try:
-            self._is_held, name = True, os.getpid().to_bytes(8)
-            self.follows_another = os.pread(self._file, len(name), 0) not in (b"", name)
-            os.pwrite(self._file, name, 0)
             yield
         finally:
-            self._is_held = False
-            fcntl.lockf(self._file, fcntl.LOCK_UN, 1, DEVICE)
+            self._blocks -= 1
+            if not self._blocks:
+                fcntl.lockf(self._file, fcntl.LOCK_UN, 1, DEVICE)
+
+    def _begin(self, file: int) -> bool:
+        self._acquire(file)
+        name = os.getpid().to_bytes(8)
+        last = os.pread(file, len(name), 0)
+        os.pwrite(file, name, 0)
+        return last not in (b"", name)
 
     @staticmethod
     def _acquire(file: int) -> None:

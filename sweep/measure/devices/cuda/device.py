@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import itertools
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -28,6 +28,9 @@ from sweep.measure.devices.sources import sign_source
 from sweep.measure.devices.turns import Turns
 from sweep.measure.devices.work_queue import Work
 
+USUAL_STACK_BYTES, LARGE_STACK_BYTES = 1024, 4096
+"""The driver keeps the largest stack that a kernel has needed, for every thread that the GPU can hold.
+With some engines that is most of the GPU's memory, so no two workers may have large stacks at once."""
 STIRRED = Tensor((1 << 21,), (1,), "fp16")
 
 
@@ -54,6 +57,7 @@ class CudaDevice(Kernels):
         self.piece_elements = min(1 << 28, self.memory_bytes // 256)
         self._turns = turns or Turns()
         self._kernels: dict[tuple[Path, str], tuple[cupy.RawKernel, np.dtype[np.void]]] = {}
+        self._large_stacks: ExitStack | None = None
         self._spare_events: list[cupy.cuda.Event] = []
         _module(ELEMENTS).compile()  # A compiler that does not work must stop the start, not fail a plan.
         super().__init__(self._turns)
@@ -106,6 +110,15 @@ class CudaDevice(Kernels):
             runtime.deviceSynchronize()
         except CUDA_ERRORS as error:
             raise DeviceLost(str(error)) from error
+        if not self._large_stacks and runtime.deviceGetLimit(runtime.cudaLimitStackSize) > LARGE_STACK_BYTES:
+            self._large_stacks = ExitStack()
+            self._large_stacks.enter_context(self.alone())
+
+    def release_stacks(self) -> None:
+        if self._large_stacks:
+            with self._large_stacks:
+                runtime.deviceSetLimit(runtime.cudaLimitStackSize, USUAL_STACK_BYTES)
+            self._large_stacks = None
 
     @needing_memory()
     def synchronize(self) -> None:
