@@ -43,6 +43,8 @@ CONFIRMING_ROUNDS = 8
 """Workers measure an apparent change until it rests on this many rounds a side."""
 UNCONFIRMED_US = 0.9
 """Short kernels can hold a slow state through all of a few rounds, and it costs up to this."""
+SECOND_SPEED = 0.3
+"""A round that is up to this much slower than the median may show a second speed. Beyond it was disturbed."""
 
 _INTERVAL_Z = statistics.NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
@@ -63,6 +65,8 @@ class Rounds:
     """The upper quartile; the slowest of up to three rounds."""
     fastest: Reals
     """The fastest sample, or round where the samples are not given."""
+    slowest: Reals
+    """The slowest round that may show a second speed."""
 
     @classmethod
     def of(cls, plans: Sequence[Sequence[float]]) -> Self:
@@ -77,7 +81,7 @@ class Rounds:
             owners = np.repeat(np.arange(len(counts)), counts)
             values_us, counts = values_us[usable], np.bincount(owners[usable], minlength=len(counts))
         starts = np.cumsum(counts) - counts
-        figures = np.full((5, len(counts)), np.nan)
+        figures = np.full((6, len(counts)), np.nan)
         for count in np.unique(counts[counts > 0]):
             plans = np.flatnonzero(counts == count)
             figures[:, plans] = _figures(np.log(values_us[starts[plans, None] + np.arange(count)]))
@@ -89,7 +93,7 @@ class Rounds:
         return replace(self, fastest=np.fmin(self.fastest, logs))
 
     def take(self, index: Ints) -> Self:
-        parts = (self.centre, self.variance, self.fast, self.slow, self.fastest)
+        parts = (self.centre, self.variance, self.fast, self.slow, self.fastest, self.slowest)
         return type(self)(self.count[index], *(part[index] for part in parts))
 
 
@@ -174,9 +178,11 @@ def _gap(faster: Rounds, slower: Rounds) -> Reals:
     """The medians of a plan with two speeds can differ by luck, and then the rounds overlap.
 
     A side with few rounds may have had nothing but luck, so the other must not have matched it even once.
+    Until the slower side has been measured again, the other's slowest round must not have that very speed.
     """
+    from_slowest = np.where(slower.count < CONFIRMING_ROUNDS, np.abs(slower.centre - faster.slowest), np.inf)
     to_fastest = np.where(faster.count < CONFIRMING_ROUNDS, slower.fastest - faster.centre, np.inf)
-    return np.minimum(slower.fast - faster.slow, to_fastest)
+    return np.minimum(slower.fast - faster.slow, np.minimum(to_fastest, from_slowest))
 
 
 def _figures(logs: Reals) -> tuple[Reals, ...]:
@@ -188,7 +194,8 @@ def _figures(logs: Reals) -> tuple[Reals, ...]:
     # The furthest round, and one in eight, count as no further out than the next.
     kept = max(count - max(1, count // 8), 1)
     variance = np.minimum(squares, squares[:, kept - 1 : kept]).sum(axis=1) / max(count - 1, 1)
-    return centre, variance, logs[:, (count - 1) // 4], logs[:, count - 1 - count // 4], logs[:, 0]
+    slowest = np.where(logs <= centre[:, None] + SECOND_SPEED, logs, -np.inf).max(axis=1)
+    return centre, variance, logs[:, (count - 1) // 4], logs[:, count - 1 - count // 4], logs[:, 0], slowest
 
 
 def _of_median(variance: Any, count: Any) -> Any:

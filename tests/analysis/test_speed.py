@@ -97,6 +97,13 @@ def test_a_plan_with_two_speeds_is_no_change_when_the_medians_differ_by_luck():
     assert verdict([100, 100, 112], [100, 112, 112]) == "unclear"
 
 
+def test_a_speed_that_the_base_has_shown_once_is_slower_only_when_it_was_measured_again():
+    """The rounds of `fwd` engine 67 on an unchanged H200."""
+    base, new = [80.2, 73.25, 73.05, 72.95, 73.1], [81.3, 81.6, 80.3, 80.05, 79.0, 79.15, 79.9]
+    assert verdict(base, new, comparisons=540) == verdict([*base, 400], new, comparisons=540) == "unclear"
+    assert verdict(base, 2 * new, comparisons=540) == "slower"
+
+
 def test_more_comparisons_ask_for_more_evidence():
     assert verdict(tight(100), tight(106), comparisons=1) == "slower"
     assert verdict(tight(100), tight(106), comparisons=100_000) == "unclear"

@@ -7,7 +7,7 @@ from sweep.backends.protocol import Failed
 from sweep.measure.devices.host import HostDevice
 from sweep.measure.options import Options
 from sweep.measure.task import Task
-from sweep.measure.timing.schedule import MOST_ROUNDS, is_settled, schedule, suits
+from sweep.measure.timing.schedule import MOST_ROUNDS, further_rounds, is_settled, schedule, suits
 from sweep.ops.one_line import parse_entry
 from tests.measure.planted import Engine, backend_of, measured, right, runner_of
 
@@ -16,7 +16,7 @@ CASE = "fwd input=1x2x5x5 filter=2x2x3x3"
 
 def test_short_kernels_get_many_calls_a_sample_and_long_ones_few_samples():
     short, middling, long = (schedule(time_us, Options()) for time_us in (4, 400, 40_000))
-    assert (short.calls, short.warm_up, short.samples) == (12, 1, (2, 2, 2))
+    assert (short.calls, short.warm_up, short.samples) == (12, 1, (2, 2, 2, 2))
     assert (middling.calls, middling.warm_up, middling.samples) == (1, 1, (1, 1, 1))
     assert (long.calls, long.warm_up, long.samples) == (1, 0, (1, 1))
 
@@ -25,6 +25,7 @@ def test_sampling_stops_when_the_rounds_around_the_median_agree():
     assert is_settled([100, 101, 100.5]) and is_settled([100, 101]) and is_settled([100, 150, 101, 90, 100])
     assert not is_settled([100, 110, 100]) and not is_settled([100, 110])
     assert is_settled(range(1, MOST_ROUNDS + 1))
+    assert [further_rounds(done).stop for done in (2, 3, 4, 5)] == [5, 5, MOST_ROUNDS, MOST_ROUNDS]
 
 
 @pytest.mark.parametrize(

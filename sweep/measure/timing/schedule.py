@@ -16,6 +16,8 @@ CHECK_OVERHEAD_US = 5.0
 """How much longer a checked launch takes than a call in a sample."""
 SHORT_US, LONG_US, VERY_LONG_US = 250.0, 1000.0, 3000.0
 FIRST_ROUNDS, MOST_ROUNDS = 3, 7
+SHORT_ROUNDS = 4
+"""Many short kernels have two speeds, and three rounds are too often all of the same one."""
 AGREEMENT = 0.015
 
 
@@ -35,8 +37,14 @@ def schedule(call_us: float, options: Options) -> Schedule:
         rounds = min(options.num_test, FIRST_ROUNDS)
         samples = tuple(len(range(i, options.num_test, rounds)) for i in range(rounds))
         return Schedule(calls, warm_up, samples, True)
-    rounds = FIRST_ROUNDS if call_us < VERY_LONG_US else 2
-    return Schedule(calls, warm_up, (2 if call_us < SHORT_US else 1,) * rounds, False)
+    if call_us < SHORT_US:
+        return Schedule(calls, warm_up, (2,) * SHORT_ROUNDS, False)
+    return Schedule(calls, warm_up, (1,) * (FIRST_ROUNDS if call_us < VERY_LONG_US else 2), False)
+
+
+def further_rounds(done: int) -> range:
+    """Their numbers. They make the count odd, so that the median is a round."""
+    return range(done, done + 3 - done % 2)
 
 
 def suits(used: Schedule, time_us: float, options: Options) -> bool:

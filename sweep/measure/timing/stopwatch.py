@@ -10,7 +10,14 @@ from sweep.measure.checks.check_data import CheckData, Stray, addresses_of
 from sweep.measure.context import DeviceContext
 from sweep.measure.devices.device import Buffer, Errors, Pending, Recording
 from sweep.measure.options import Options
-from sweep.measure.timing.schedule import CHECK_OVERHEAD_US, Schedule, is_settled, schedule, suits
+from sweep.measure.timing.schedule import (
+    CHECK_OVERHEAD_US,
+    Schedule,
+    further_rounds,
+    is_settled,
+    schedule,
+    suits,
+)
 from sweep.rows.outcome import Plan, Timing
 
 PendingAudit = Pending[tuple[Stray | None, int]]
@@ -82,8 +89,8 @@ class Stopwatch:
             again = self._rounds(used, enumerate(used.samples))
             timed = replace(timed.extended(again), timing=again.timing)  # Only the first times are void.
         while not used.is_fixed and not is_settled(timed.timing.rounds_us):
-            done = len(timed.timing.rounds_us)
-            timed = timed.extended(self._rounds(used, [(done, used.samples[0]), (done + 1, used.samples[0])]))
+            numbers = further_rounds(len(timed.timing.rounds_us))
+            timed = timed.extended(self._rounds(used, [(number, used.samples[0]) for number in numbers]))
         return timed
 
     def more(self, options: Options, earlier: Timing, count: int) -> Timed:
