@@ -121,6 +121,11 @@ def builders_of(library: Library) -> Builders:
         return _builders_of(library)
 
 
+def _give_way_to(owner: int) -> None:
+    """Counted from the owner's main thread, since the one that started this process may be nicer already."""
+    os.nice(max(0, os.getpriority(os.PRIO_PROCESS, owner) + NICE - os.nice(0)))
+
+
 def _serve(owner: Connection, path: Path) -> None:
     library = Library(path)
     load_companions(library.cuda_major)
@@ -136,6 +141,6 @@ def _serve(owner: Connection, path: Path) -> None:
 
 if __name__ == "__main__":
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-    os.nice(NICE)
+    _give_way_to(int(sys.argv[3]))
     if os.getppid() == int(sys.argv[3]):
         _serve(Connection(int(sys.argv[1])), Path(sys.argv[2]))
