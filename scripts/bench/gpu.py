@@ -81,12 +81,11 @@ class Benchmark:
         print(f"({plans / times.warm_s:.0f} a second); floor {1000 * floor_s(rows) / plans:.1f} ms a plan")
         return times, rows
 
-    def beside_reference(self, run_id: str, *settings: str) -> list[Row]:
-        ours, rows = self.sweep(run_id, *settings)
+    def beside_reference(self, run_id: str, *settings: str) -> None:
+        ours, _ = self.sweep(run_id, *settings)
         if self._reference:
             theirs, _ = self.sweep(f"{run_id}-reference", *settings, checkout=self._reference)
             print(f"  ours takes {ours.warm_s / theirs.warm_s:.2f} of its warm time")
-        return rows
 
     def child(self, name: str, needs: str, lines: list[str], *arguments: str) -> tuple[float, Any]:
         """A script of gpu_tools/: one-line cases in, and a line of JSON out."""

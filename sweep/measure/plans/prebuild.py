@@ -1,7 +1,7 @@
 """Build the plans of several cases side by side, and wait for them all.
 
 This is for a process that must leave the device soon, and for learning whether building them kills a worker.
-A problem that builds in other processes is only told to start.
+It also starts the problems that build in other processes, and does not wait for those.
 """
 
 import threading

@@ -97,7 +97,7 @@ class Stopwatch:
         """Further rounds, on placements that the earlier ones did not use."""
         used = replace(schedule(earlier.time_us, options), calls=earlier.calls_per_sample)
         done = len(earlier.rounds_us)
-        # A process's first call may load kernels, which cannot be done while a graph is captured.
+        # A process's first call may set things up, which must not become part of a timed graph.
         self._data.reset(self._buffers)
         launch = self._bind(addresses_of(self._buffers), self._device.stream)
         self._device.time(Recording(launch, None), 0, 1)()

@@ -30,7 +30,7 @@ from sweep.measure.devices.work_queue import Work
 
 USUAL_STACK_BYTES, LARGE_STACK_BYTES = 1024, 4096
 """The driver keeps the largest stack that a kernel has needed, for every thread that the GPU can hold.
-With some engines that is most of the GPU's memory, so no two workers may have large stacks at once."""
+With some engines that is over 10 GiB, so no two workers may have large stacks at once."""
 STIRRED = Tensor((1 << 21,), (1,), "fp16")
 
 
