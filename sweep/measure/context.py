@@ -24,8 +24,6 @@ class DeviceContext:
     options: Options
     sharers: int = 1
     """How many processes use the device."""
-    takes_turns: bool = False
-    """Whether others may be waiting for the device."""
     cores: float = 1.0
     """What the host has for all of them together."""
 
@@ -58,4 +56,4 @@ def open_context(
         device = CudaDevice(turns)
     memory = Memory(device, sharers)
     backend.start()
-    return DeviceContext(backend, device, memory, options, sharers, turns is not None and turns.is_shared)
+    return DeviceContext(backend, device, memory, options, sharers)

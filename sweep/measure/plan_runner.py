@@ -119,13 +119,20 @@ class PlanRunner:
             built = self._builder.build(plan.name)
             described = built.outcome.plan or plan
             plan = replace(plan, notes=described.notes, knob_names=described.knob_names)
+            plan = replace(plan, kernels=described.kernels or plan.kernels)
             outcome = replace(built.outcome, plan=plan)
             if built.executable is None:
                 return outcome
             *_, data = self.sound_data()
             with self._context.memory.scope():
-                workspace = workspace_for(built.executable, self._context.memory)
-                outcome = self._run(outcome, plan, built.executable, workspace, asked)
+                executable = built.executable
+                workspace = workspace_for(executable, self._context.memory)
+                outcome = self._with_kernels(outcome, executable, workspace)
+                outcome, call_s = self._checked(outcome, executable, workspace, asked)
+                outcome = self._with_kernels(outcome, executable, workspace)
+                if outcome.status is Status.PASSED and self._task.timed:
+                    repeats = Repeats(self._context, self._task, self._notify, data, executable, workspace)
+                    outcome = repeats.run(outcome, call_s)
         except Exception as error:
             is_late = self._has_launched and isinstance(error, Declined)
             cause = Failed(f"it ran once, and then declined: {error}") if is_late else error
@@ -134,18 +141,18 @@ class PlanRunner:
             return outcome
         return replace(outcome, input_hash=f"{data.input_hash:016x}")
 
-    def _run(
-        self, outcome: Outcome, plan: Plan, executable: Executable, workspace: Buffer, asked: bool
-    ) -> Outcome:
-        case, options = self._case, self._context.options
-        budget_s = options.plan_budget_s
+    def _checked(
+        self, outcome: Outcome, executable: Executable, workspace: Buffer, asked: bool
+    ) -> tuple[Outcome, float]:
+        """With the seconds that the last call took."""
+        assert outcome.plan
+        case, plan, budget_s = self._case, outcome.plan, self._context.options.plan_budget_s
         slowest_s = case.flops / SLOWEST_FLOPS + case.reduction_length * SLOWEST_TERM_S
         expendable = slowest_s > budget_s and not asked
         step = Step(
             "running", min(self._limit_s, 3 * budget_s) if expendable else self._limit_s, plan, expendable
         )
         last = self._check_data[-1]
-        self._load_kernels(step, executable, workspace)
         for data, seen in self._checks(step, executable, workspace):
             plan, self._has_launched = replace(plan, notes=seen.notes), True
             before, outcome = outcome, judged(replace(outcome, plan=plan), seen, data, data is last)
@@ -154,27 +161,29 @@ class PlanRunner:
                 last.renew()
                 self._notify(Step("running", PATIENCE * self._limit_s, plan))
                 ordinary = judged(before, last.check(executable, workspace, plan.notes), last, is_last=True)
-                return ordinary if ordinary.is_finding else replace(outcome, hostile_only=True)
-            if outcome.is_finding:
-                return outcome
-            if seen.seconds > budget_s and not asked:
+                outcome = ordinary if ordinary.is_finding else replace(outcome, hostile_only=True)
+            elif not outcome.is_finding and seen.seconds > budget_s and not asked:
                 message = f"one call took {seen.seconds:.3g} s, over plan_budget_s ({budget_s:g})"
-                return replace(outcome, status=Status.SKIPPED, message=message)
-        if not self._task.timed:
-            return outcome
-        return Repeats(self._context, self._task, self._notify, last, executable, workspace).run(
-            outcome, seen.seconds
-        )
+                outcome = replace(outcome, status=Status.SKIPPED, message=message)
+            if outcome.status is not Status.PASSED:
+                break
+        return outcome, seen.seconds
 
-    def _load_kernels(self, step: Step, executable: Executable, workspace: Buffer) -> None:
-        """Only for the sake of processes that wait for the device, and only where a capture is harmless."""
-        context, case = self._context, self._case
-        assert step.plan
-        is_safe = can_be_replayed(step.plan) and not (self._task.careful or case.operation.uses_frontend)
-        if is_safe and context.takes_turns and is_ours(context.backend):
-            self._notify(step)
-            addresses = addresses_of(self._check_data[0].buffers(workspace))
-            context.device.load_kernels(executable.bind(addresses, context.device.stream))
+    def _with_kernels(self, outcome: Outcome, executable: Executable, workspace: Buffer) -> Outcome:
+        """From a capture: before the first launch where that is harmless, so that a crash has them too."""
+        context, plan, task = self._context, outcome.plan, self._task
+        assert plan
+        if self._has_launched:
+            capture, is_due = context.device.name_kernels, plan.kernels is None and task.replay != "never"
+        else:
+            is_safe = can_be_replayed(plan) and not (task.careful or self._case.operation.uses_frontend)
+            capture, is_due = context.device.load_kernels, is_safe and is_ours(context.backend)
+        if not (is_due and context.backend.device == "cuda"):
+            return outcome
+        self._notify(Step("running", self._limit_s, plan, replays=self._has_launched))
+        addresses = addresses_of(self._check_data[0].buffers(workspace))
+        kernels = capture(executable.bind(addresses, context.device.stream))
+        return replace(outcome, plan=replace(plan, kernels=kernels or plan.kernels))
 
     def _checks(
         self, step: Step, executable: Executable, workspace: Buffer

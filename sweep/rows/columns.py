@@ -43,6 +43,7 @@ SHARED_COLUMNS: dict[str, dict[str, tuple[str, str]]] = {
         "is_pinned": (BOOLEAN, "whether the case named this plan"),
         "heuristic_rank": (INTEGER, "place in the heuristic's list, from 0"),
         "exposure": (TEXT, "who runs this plan: `default`, `autotune` or `forced`"),
+        "kernels": (TEXTS, "the GPU kernels that one call launches, in order, by their symbols"),
         "workspace_bytes": (INTEGER, "workspace that the plan asked for, in bytes"),
         "build_ms": (REAL, "CPU time to build the plan, in milliseconds"),
     },

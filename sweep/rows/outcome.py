@@ -32,6 +32,8 @@ class Plan:
     heuristic_rank: int | None = None
     is_default: bool = False
     is_pinned: bool = False
+    kernels: tuple[str, ...] | None = None
+    """From a captured call, unless the backend names them itself."""
 
     @property
     def exposure(self) -> Exposure:
@@ -110,3 +112,4 @@ class Origin:
     cuda_version: str | None = None
     cublas_version: str | None = None
     frontend_version: str | None = None
+    compute_capability: str | None = None

@@ -9,7 +9,7 @@ from sweep.rows.exposure import Exposure
 from sweep.rows.outcome import Origin, Outcome, Plan
 
 Row = dict[str, Any]
-_NO_COLUMNS = ("origin", "cudnn_path", "timing", "unfused_time_us", "disturbances")
+_NO_COLUMNS = ("origin", "cudnn_path", "compute_capability", "timing", "unfused_time_us", "disturbances")
 """Fields that are no column, or only one of a timed row."""
 
 
@@ -67,6 +67,7 @@ def _plan_columns(plan: Plan | None) -> Row:
         "knob_numbers": list(plan.name.knobs),
         "knob_ranges": [asdict(knob) for knob in plan.knob_ranges] or None,
         "notes": plan.notes,
+        "kernels": plan.kernels,
         "is_default": plan.is_default,
         "is_pinned": plan.is_pinned,
         "heuristic_rank": plan.heuristic_rank,

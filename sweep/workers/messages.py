@@ -33,7 +33,7 @@ class DeviceUnusable(CannotRun):
     """The backend loads, but this device does not work."""
 
 
-SIZE, TIME = 4096, struct.Struct("d")
+TIME = struct.Struct("d")
 
 
 class StepFile:
@@ -48,7 +48,10 @@ class StepFile:
 
     def read(self) -> tuple[float, Step]:
         """The step, after the time at which it was posted."""
-        earlier, data = None, os.pread(self.file.fileno(), SIZE, 0)
+        earlier, data = None, self._content()
         while data != earlier:  # A read may overlap a write.
-            earlier, data = data, os.pread(self.file.fileno(), SIZE, 0)
+            earlier, data = data, self._content()
         return TIME.unpack_from(data)[0], pickle.loads(data[TIME.size :])
+
+    def _content(self) -> bytes:
+        return os.pread(self.file.fileno(), os.fstat(self.file.fileno()).st_size, 0)

@@ -37,6 +37,7 @@ def _origin(context: DeviceContext) -> Origin:
         gpu_uuid=device.uuid,
         host=socket.gethostname(),
         driver_version=driver_version() if device.uuid else None,
+        compute_capability=device.compute_capability,
         **getattr(backend, "companion_versions", {}),
     )
 

@@ -134,6 +134,7 @@ class Allocation(Protocol):
 class Device(Protocol):
     name: str
     uuid: str | None
+    compute_capability: str | None
     stream: int
     memory_bytes: int
     guard_bytes: int
@@ -182,8 +183,14 @@ class Device(Protocol):
     def stir(self) -> None:
         """Change whatever hidden state of the device a kernel's speed may depend on."""
 
-    def load_kernels(self, launch: Launch) -> None:
-        """Do the host's share of a first call now, when no other process has to wait for it."""
+    def load_kernels(self, launch: Launch) -> tuple[str, ...] | None:
+        """Do the host's share of a first call now, when no other process has to wait for it.
+
+        Gives the names of the call's kernels, if the device can tell.
+        """
+
+    def name_kernels(self, launch: Launch) -> tuple[str, ...] | None:
+        """The same names, of a call that has run before."""
 
     def record(self, launch: Launch, calls: int) -> Recording: ...
 

@@ -53,6 +53,7 @@ def _compare_rows(piece: Piece, result: int, expected: int, tolerance: Tolerance
 class HostDevice:
     name = "cpu"
     uuid: str | None = None
+    compute_capability: str | None = None
     stream = 0
     memory_bytes = 512 << 20
     guard_bytes = 4096
@@ -145,8 +146,11 @@ class HostDevice:
     def stir(self) -> None:
         pass
 
-    def load_kernels(self, launch: Launch) -> None:
-        pass
+    def load_kernels(self, launch: Launch) -> tuple[str, ...] | None:
+        return None
+
+    def name_kernels(self, launch: Launch) -> tuple[str, ...] | None:
+        return None
 
     def record(self, launch: Launch, calls: int) -> Recording:
         def replay() -> None:

@@ -21,6 +21,7 @@ from sweep.measure.devices.cuda.graphs import NotCaptured, capture
 from sweep.measure.devices.cuda.host_copies import host_copies
 from sweep.measure.devices.cuda.identity import device_uuid
 from sweep.measure.devices.cuda.kernels import COMPILE_OPTIONS, Kernels, source_code
+from sweep.measure.devices.cuda.nodes import kernel_names
 from sweep.measure.devices.cuda.queued_device import SLOT_BYTES
 from sweep.measure.devices.cuda.spare_context import SpareContext
 from sweep.measure.devices.device import Allocation, Buffer, KernelCall, Pending, Recording
@@ -53,6 +54,7 @@ class CudaDevice(Kernels):
         self.stream: int = self._stream.ptr
         self.name: str = properties["name"].decode()
         self.uuid: str | None = device_uuid(self.name)
+        self.compute_capability: str | None = f"{properties['major']}.{properties['minor']}"
         self.memory_bytes: int = properties["totalGlobalMem"]
         self.piece_elements = min(1 << 28, self.memory_bytes // 256)
         self._turns = turns or Turns()
@@ -137,12 +139,20 @@ class CudaDevice(Kernels):
         """The speed of a kernel launched in clusters depends on earlier kernels. A wide one shuffles it."""
         self.queue.add(self._stir)
 
-    def load_kernels(self, launch: Launch) -> None:
+    def load_kernels(self, launch: Launch) -> tuple[str, ...] | None:
         """Capturing a call loads its kernels and runs none. What goes wrong here will do so in the call."""
         with suppress(Declined, Failed, MemoryError), needing_memory():
             first, second = (capture(self.stream, launch, 1)[0] for _ in range(2))
             if first.node_count != second.node_count:  # The library believes that it has set something up.
                 self.queue.add(first.ready_on(self.stream))
+            return kernel_names(second.pointer)
+        return None
+
+    def name_kernels(self, launch: Launch) -> tuple[str, ...] | None:
+        with suppress(Declined, Failed, MemoryError), needing_memory():
+            graph, _ = capture(self.stream, launch, 1)
+            return kernel_names(graph.pointer)
+        return None
 
     @needing_memory()
     def record(self, launch: Launch, calls: int) -> Recording:

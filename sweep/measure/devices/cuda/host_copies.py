@@ -2,11 +2,12 @@
 
 import ctypes
 from collections.abc import Iterator
-from ctypes import byref, c_int, c_size_t, c_void_p
+from ctypes import byref, c_int, c_size_t
 
 from sweep.measure.devices.cuda.driver import driver_library
+from sweep.measure.devices.cuda.nodes import MEMCPY_NODE, nodes_of
 
-MEMCPY_NODE, HOST_MEMORY, UNIFIED_MEMORY = 1, 1, 4
+HOST_MEMORY, UNIFIED_MEMORY = 1, 4
 POINTER_MEMORY_TYPE = 2
 
 
@@ -35,12 +36,8 @@ def _is_pageable(address: int) -> bool:
 
 def host_copies(graph: int) -> Iterator[tuple[int, int, int]]:
     """The host's address, the device's, and the size of each."""
-    driver, count = driver_library(), c_size_t()
-    driver.cuGraphGetNodes(c_void_p(graph), None, byref(count))
-    driver.cuGraphGetNodes(c_void_p(graph), nodes := (c_void_p * count.value)(), byref(count))
-    for node in map(c_void_p, nodes):
-        driver.cuGraphNodeGetType(node, byref(kind := c_int()))
-        if kind.value == MEMCPY_NODE and not driver.cuGraphMemcpyNodeGetParams(node, byref(copy := _Copy())):
+    for node in nodes_of(graph, MEMCPY_NODE):
+        if not driver_library().cuGraphMemcpyNodeGetParams(node, byref(copy := _Copy())):
             source = copy.source
             if source.memory == HOST_MEMORY:
                 yield source.host, copy.to.device, copy.width
