@@ -1,0 +1,92 @@
+"""Tell which findings are faults of the catalogue. A doubtful one stays new, so that no fault is missed."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+
+from sweep.analysis.versions import names_version, version_order
+from sweep.cases.entry import UNPINNED
+from sweep.catalogue.fault import LEGACY, KnownFault
+from sweep.catalogue.reading import catalogue
+from sweep.catalogue.traits import traits_of_each
+from sweep.errors import UserError
+from sweep.ops.one_line import parse_case
+from sweep.rows.exposure import Exposure
+
+__all__ = ["KNOWN_FAULT_COLUMNS", "KnownFault", "known_faults_of"]
+
+KNOWN_FAULT_COLUMNS = (
+    "case_spec",
+    "cudnn_label",
+    "gpu_name",
+    "plan",
+    "exposure",
+    "status",
+    "message",
+    "kernels",
+)
+
+Row = dict[str, Any]
+
+
+def known_faults_of(
+    findings: pa.Table, faults: Sequence[KnownFault] | None = None
+) -> list[KnownFault | None]:
+    """For each row, the entry of the catalogue that it shows. docs/faults.md gives the rules."""
+    rows = findings.select(KNOWN_FAULT_COLUMNS).to_pylist()
+    faults = catalogue() if faults is None and rows else faults or ()
+    alike = [[each for each in faults if _has_symptom(row, each) and _is_in_place(row, each)] for row in rows]
+    traits = _traits_by_spec({row["case_spec"] for row, some in zip(rows, alike, strict=True) if some})
+    return [
+        next((each for each in some if each.holds_for(traits[row["case_spec"]])), None)
+        if row["case_spec"] in traits
+        else None
+        for row, some in zip(rows, alike, strict=True)
+    ]
+
+
+def _traits_by_spec(specs: set[str]) -> dict[str, set[str]]:
+    cases = {}
+    for spec in specs:
+        with suppress(UserError):  # A later release may have stored a key that this one lacks.
+            cases[spec] = parse_case(spec)
+    return dict(zip(cases, traits_of_each(list(cases.values())), strict=True))
+
+
+def _has_symptom(row: Row, fault: KnownFault) -> bool:
+    is_alike = row["status"] in fault.statuses and row["case_spec"].startswith(f"{fault.function} ")
+    return is_alike and re.search(fault.message, row["message"] or "") is not None
+
+
+def _is_in_place(row: Row, fault: KnownFault) -> bool:
+    """Whether the same code ran. An engine's number says so only on a version and GPU of the entry."""
+    label, kernels = row["cudnn_label"], row["kernels"]
+    if not version_order(label)[0] or _should_be_right(fault, label):
+        return False
+    has_kernel = any(re.search(fault.kernel, name) for name in kernels) if fault.kernel and kernels else None
+    if has_kernel is False:
+        return False
+    for version, plans in fault.seen_on.items():
+        if names_version(version, label) and fault.was_seen_on_gpu(row["gpu_name"]):
+            return any(_is_plan(row, plan) for plan in plans)
+    return has_kernel or (row["case_spec"] in fault.cases and _is_plan(row, fault.plan))
+
+
+def _should_be_right(fault: KnownFault, label: str) -> bool:
+    """On a version without the fault, or after one that ended it."""
+    listed = (*fault.seen_on, *fault.absent_on)
+    so_far = sorted((v for v in listed if version_order(v) <= version_order(label)), key=version_order)
+    if not so_far or so_far[-1] in fault.seen_on:
+        return False
+    return names_version(so_far[-1], label) or any(version in fault.seen_on for version in so_far)
+
+
+def _is_plan(row: Row, wanted: str) -> bool:
+    if wanted == UNPINNED:
+        return bool(row["exposure"] == Exposure.DEFAULT)
+    if wanted == LEGACY:
+        return bool(row["plan"].startswith("algo"))
+    return set(wanted.split("_")) <= set(row["plan"].split("_"))
