@@ -73,7 +73,7 @@ class KnownFault:
     @property
     def condition(self) -> str:
         """`needs` and `unless` in words."""
-        return "; ".join([*self.needs, *(f"not {trait}" for trait in self.unless)])
+        return "; ".join(self.needs) + f"; except with {OR.join(self.unless)}" * bool(self.unless)
 
     def holds_for(self, traits: Set[str]) -> bool:
         has_needs = all(not traits.isdisjoint(need.split(OR)) for need in self.needs)

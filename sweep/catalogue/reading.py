@@ -91,7 +91,7 @@ def _flag(value: object) -> bool:
 def _pattern(value: object) -> str:
     try:
         return re.compile(_text(value)).pattern
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise UserError(f"not a regular expression: {error}") from None
 
 

@@ -31,6 +31,8 @@ MATRIX_KEYS = (*GROUP_KEYS, "sample", "fuzz", "union")
 MAX_ENTRIES = 200_000
 MAX_EXCLUSIONS = 1000
 MAX_SEED = 2**63 - 1
+KNOWN_FAULTS = "known_faults"
+"""The one shape set that is no file: the cases of the catalogue."""
 
 
 @dataclass(frozen=True)
@@ -165,11 +167,14 @@ class _Resolver:
         if path := self.sets.get(name) or self.sets.get(name.strip().lower()):
             with within(str(path)):
                 return self.shapes(anchored(read_yaml(str(path)), path.parent), axes, (*inside, name))
+        if name.strip().lower() == KNOWN_FAULTS:
+            from sweep.catalogue.reading import catalogue  # It imports PyArrow, which `list` seldom needs.
+
+            return [parse_dims_entry(line) for fault in catalogue() for line in fault.lines]
         source = os.path.expanduser(name)  # noqa: PTH111
         if name != "-" and not os.path.exists(source) and not is_several(source):  # noqa: PTH110
-            raise UserError(
-                f"no file is named {reprlib.repr(name)}, and {unknown('shape set', name, self.sets)}"
-            )
+            no_set = unknown("shape set", name, sorted({*self.sets, KNOWN_FAULTS}))
+            raise UserError(f"no file is named {reprlib.repr(name)}, and {no_set}")
         cases = CaseSet(self.pace.watch(self.importer.read([source]), "records read"))
         _require_few(len(cases))
         return [parse_dims_entry(line) for line in self.pace.watch(cases.lines(), "shapes read", len(cases))]

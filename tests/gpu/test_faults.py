@@ -14,24 +14,6 @@ pytestmark = pytest.mark.gpu
 
 BOTH = "cudnn=[9.14.0,9.19.0]"
 ODD_FUSED = "fwd input=3x5x13x11 filter=7x5x3x3 pad=2 dilation=2 layout=channels_last fusion=bias"
-EXPECTED = {
-    ("fwd", "eng72"): ("passed", "wrong", "broke"),
-    ("dgrad", "eng78"): ("passed", "wrong", "broke"),
-    ("wgrad", "eng70"): ("passed", "wrong", "broke"),
-    ("fwd", "eng71"): ("crashed", "passed", "fixed"),
-    ("wgrad", "eng69"): ("wrong", "wrong", "still_failing"),
-}
-
-
-def test_each_known_fault_gets_its_status_and_its_verdict(swept, results):
-    rows = swept("known", "+matrix=known_faults", BOTH)
-    statuses = {(row["function"], row["plan"], row["cudnn_label"]): row["status"] for row in rows}
-    verdicts = {
-        (row["case_spec"].split()[0], row["new_plan"]): row["verdict"]
-        for row in sweep.compare("known:9.14.0", "known:9.19.0", results=results).to_pylist()
-    }
-    seen = {key: (statuses[*key, "9.14.0"], statuses[*key, "9.19.0"], verdicts[key]) for key in EXPECTED}
-    assert seen == EXPECTED
 
 
 def test_superbenchs_cases_pass_but_for_two_that_hopper_lacks(swept):

@@ -4,6 +4,7 @@ from functools import cache
 import pytest
 
 from sweep.cases.dtypes import WIDE_FLOATS
+from sweep.catalogue.reading import catalogue
 from sweep.cli.config.reading import read_request
 from sweep.matrix.conf_folder import SHIPPED, named_files
 
@@ -19,7 +20,7 @@ COUNTS = {
     "fused": 679,
     "quantized": 418,
     "reported": 27,
-    "known_faults": 5,
+    "known_faults": sum(len(fault.cases) for fault in catalogue()),
     "attention": 1012,
     "attention_fuzz": 300,
     "upgrade": 13_075,
@@ -88,11 +89,23 @@ def test_large_passes_both_32_bit_limits_and_fits_a_gpu():
         assert any(case.tensors[role].size > 2**31 for case in cases("large"))
 
 
-def test_known_faults_pin_their_engines():
-    assert [plan.engine for entry in entries("known_faults") for plan in entry.pinned_plans] == [
-        72,
-        78,
-        70,
-        71,
-        69,
-    ]
+def test_known_faults_keeps_the_ids_and_pins_of_its_first_release():
+    assert {(entry.case.id, *entry.pins) for entry in entries("known_faults")} > {
+        ("5d301a4896cc5eaa", "eng72"),
+        ("8edb392289112665", "eng78"),
+        ("a414145366da92ca", "eng70"),
+        ("e919466ce9211c8f", "eng71"),
+        ("b6ed7909dd2d321c", "eng69"),
+    }
+
+
+def test_known_faults_names_each_case_after_its_fault_and_has_no_large_one():
+    named = [(entry.case.spec, name) for entry in entries("known_faults") for name, _ in entry.names]
+    assert sorted(named) == sorted((case, fault.id) for fault in catalogue() for case in fault.cases)
+    assert max(map(largest_bytes, cases("known_faults"))) < 32e6
+
+
+def test_an_axis_applies_to_the_known_faults_that_can_take_it():
+    expansion = read_request(["+matrix=known_faults", "matrix.dtype=bf16"]).expand()
+    assert {entry.case.dtype for entry in expansion.cases} == {"bf16"}
+    assert any("impossible in fwd-int8-to-int32" in note for note in expansion.notes)

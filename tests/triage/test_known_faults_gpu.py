@@ -13,6 +13,7 @@ import pytest
 
 from sweep.backends.cudnn.backend import cuda_major
 from sweep.backends.cudnn.locate import locate
+from sweep.catalogue.reading import catalogue
 from sweep.ops.one_line import parse_entry
 from sweep.rows.status import FINDINGS
 from sweep.store.store import Store
@@ -23,14 +24,14 @@ pytestmark = pytest.mark.gpu
 
 OLD, NEW = "9.14.0", "9.19.0"
 FAULTS = {
-    "fwd72": ("fwd input=1x8x5x7x13 filter=8x8x3x1x1 pad=1x0x0 dtype=fp16 engine=72", NEW),
-    "dgrad78": (
-        "dgrad input=1x16x4x1x1 filter=24x16x3x3x1 pad=1x1x0 dilation=1x1x3 dtype=bf16 engine=78",
-        NEW,
-    ),
-    "wgrad70": ("wgrad input=2x16x7x7 filter=24x16x1x3 pad=1x1 dilation=3x2 dtype=bf16 engine=70", NEW),
-    "fwd71": ("fwd input=1x2x7x19 filter=32x1x3x1 stride=3x2 dilation=3x1 dtype=fp32 engine=71", OLD),
+    f"{fault.function}{fault.plan.removeprefix('eng')}": (
+        f"{fault.shrunk_from} plan={fault.plan}",
+        *fault.seen_on,
+    )
+    for fault in catalogue()
+    if fault.id.endswith(("-unwritten-workspace", "-strided-crash"))
 }
+"""Each is in one of the two versions, and has a case that can be shrunk."""
 CONVOLVE = """
 import torch
 x, w = torch.ones(2, 16, 7, 7, device="cuda"), torch.ones(24, 16, 1, 3, device="cuda")
@@ -88,11 +89,12 @@ def test_bisect_says_which_of_the_two_is_bad():
 
 
 def test_a_sweep_under_the_exported_errata_has_no_finding(tmp_path):
-    job = "+matrix=known_faults", f"cudnn=[{OLD},{NEW}]", f"results={tmp_path}"
+    job = *(f"case={line}" for line, _ in FAULTS.values()), f"cudnn=[{OLD},{NEW}]", f"results={tmp_path}"
     assert sweep(*job, "run_id=before").returncode == 1
     exported = sweep("errata", "before", "--results", tmp_path)
     (file := tmp_path / "errata.json").write_text(exported.stdout)
-    assert (exported.returncode, len(json.loads(exported.stdout)["rules"])) == (0, 5)
+    assert exported.returncode == 0
+    assert {rule["engine"] for rule in json.loads(exported.stdout)["rules"]} == {70, 71, 72, 78}
     assert sweep(*job, "run_id=after", f"errata={file}").returncode == 0
     columns = ["case_id", "cudnn_label", "plan", "status"]
     before, after = (Store(str(tmp_path)).read([run], columns).to_pylist() for run in ("before", "after"))
