@@ -9,17 +9,13 @@ import sweep
 from sweep.analysis.known_faults import known_faults_of
 from sweep.catalogue.fault import Shows
 from sweep.catalogue.reading import catalogue
+from sweep.rows.kernel_names import main_kernels, readable
 from sweep.rows.status import FINDINGS
 from sweep.store.schema import SCHEMA
 
 pytestmark = pytest.mark.gpu
 
 VERSIONS = ("9.14.0", "9.19.0")
-HELPERS = ("nchwToNhwc", "nhwcToNchw", "emset", "Padding")
-
-
-def main_kernel(kernels):
-    return next((name for name in reversed(kernels or []) if not any(word in name for word in HELPERS)), "")
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +28,8 @@ def rows(swept):
     for row in sorted(found, key=lambda row: (row["names"], row["case_id"], row["cudnn_label"])):
         known = "itself" if row["known_as"] in row["names"] else row["known_as"] or "-"
         words = (row["cudnn_label"], f"{row['status']:14}", f"{known:7}", row["plan"], row["exposure"])
-        print(f"{row['names'][0]:31}", row["case_id"][:4], *words, main_kernel(row["kernels"])[:70])
+        kernels = map(readable, main_kernels(row["kernels"] or ()))
+        print(f"{row['names'][0]:31}", row["case_id"][:4], *words, *kernels)
         if row["status"] in FINDINGS and known != "itself":
             print("   ", row["message"])
     return found
