@@ -1,7 +1,7 @@
 """The exit codes, and the failures that reach a user as a few lines with no traceback."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import PurePath
@@ -22,6 +22,16 @@ class OwnFault(CannotRun):
     def of(cls, error: Exception) -> "OwnFault":
         place = traceback.extract_tb(error.__traceback__)[-1]
         return cls(f"{type(error).__name__}: {error} ({PurePath(place.filename).name}, line {place.lineno})")
+
+    @classmethod
+    def in_cases(cls, messages: Mapping[str, str]) -> "OwnFault":
+        """From the message of each case's line."""
+        line, message = next(iter(messages.items()))
+        cases = "1 case" if len(messages) == 1 else f"{len(messages):,} cases"
+        return cls(
+            f"a fault of cudnn-sweep itself, not of cuDNN, left {cases} "
+            f"unchecked; please report it. The first:\n  {line}\n  {message}"
+        )
 
 
 @contextmanager

@@ -74,6 +74,18 @@ class Operation(ABC, Generic[C]):
         """The fields of a small, irregular case."""
         raise UserError(f"{self.name} has no fuzzer")
 
+    def vary(self, case: C, rng: random.Random) -> dict[str, Any]:
+        """The fields of a case near this one, for a hunt. They need not go together."""
+        return self.draw(rng)
+
+    def kind_of(self, case: C) -> tuple[str, ...]:
+        """What decides which engines there are, in words. Cases of one kind number them alike."""
+        return case.function, case.dtype
+
+    def ways(self, case: C) -> Iterable[str]:
+        """What a kernel can get wrong about this case, such as gaps. A hunt runs each kernel in each way."""
+        return ()
+
     @abstractmethod
     def counts(self, case: C) -> Counts:
         """The case as numbers that `shrink` can lower."""

@@ -28,6 +28,7 @@ VERBS = {
     "shrink": ("shrink", "reduce a failing case to a smallest one"),
     "bisect": ("bisect", "find the first cuDNN release at which a case fails or slows"),
     "errata": ("errata", "write a run's findings as a cudnn-frontend errata file"),
+    "hunt": ("hunt", "search for faults, guided by the kernels that have not been checked"),
     "nightly": ("nightly", "run the night's sweeps, compare each with its reference, and write reports"),
     "tag": ("tag", "make a finished run the baseline, or give it another tag"),
     "prune": ("prune", "remove old runs and reports"),

@@ -75,10 +75,12 @@ class GpuActor:
             self._lanes = Lanes(run, 0, self._look_for_news)
             self._lanes.error = error
 
-    def exchange(self, lines: list[str], others_wait: bool = False) -> ActorUpdate:
-        """Take cases, and tell what has happened since the last call."""
+    def exchange(self, lines: list[str], others_wait: bool = False, seen: Sequence[int] = ()) -> ActorUpdate:
+        """Take cases, and the flags of what a hunt has seen. Tell what has happened since the last call."""
         lanes, queue = self._lanes, self._lanes.queue
         with lanes.changed:
+            if lanes.sightings:
+                lanes.sightings.add(seen)
             queue.add(lines)
             lanes.changed.notify_all()
         self._news.wait(ANSWER_S)

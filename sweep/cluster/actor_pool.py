@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -43,6 +43,8 @@ class ActorHandle:
     origins: tuple[Origin, ...] = ()
     lines: set[str] = field(default_factory=set)
     """The cases that it has been given and has not finished."""
+    heard: int = 0
+    """How many flags of a hunt it has been sent."""
 
     @property
     def is_placed(self) -> bool:
@@ -128,15 +130,16 @@ class ActorPool:
             if is_overdue and not ray.wait([call], timeout=0)[0]:
                 yield handle, ActorUpdate(trouble=Trouble("lost", f"no answer in {SILENCE_S:g} s"))
 
-    def ask(self, handle: ActorHandle, lines: list[str]) -> None:
+    def ask(self, handle: ActorHandle, lines: list[str], seen: Sequence[int] = ()) -> None:
         handle.lines.update(lines)
+        handle.heard += len(seen)
         handle.asked_at = time.monotonic()
         others_wait = any(
             other.origins and handle.origins and other.origins[0].gpu_name == handle.origins[0].gpu_name
             for other in self.handles
             if other is not handle and not other.lines
         )
-        self._asked[handle.actor.exchange.remote(lines, others_wait)] = handle
+        self._asked[handle.actor.exchange.remote(lines, others_wait, seen)] = handle
 
     def replace(self, handle: ActorHandle) -> bool:
         """A new actor takes its place, if its node is still there. False if the node has failed too often."""

@@ -1,14 +1,26 @@
 """The cases that one GPU model has yet to run."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import islice
+from typing import Protocol
 
 from sweep.cases.case import id_of
 from sweep.ops.one_line import spec_of_line
 
 MOST_LOSSES = 8
 """A case that was with this many lost actors is what kills them. It is left for a resume."""
+
+
+class CaseSource(Protocol):
+    @property
+    def count(self) -> int:
+        """For each GPU model."""
+
+    def lines(self, model: str) -> Iterable[str]: ...
+
+    def news(self, model: str, heard: int) -> Sequence[int]:
+        """The flags of what a hunt has seen, after the first so many."""
 
 
 class Backlog:

@@ -6,11 +6,12 @@ from collections.abc import Callable
 import pyarrow as pa
 
 from sweep.cluster.actor_pool import ActorHandle, ActorPool
-from sweep.cluster.backlog import Backlog
+from sweep.cluster.backlog import Backlog, CaseSource
 from sweep.cluster.environment import Environment
 from sweep.cluster.settings import Settings
 from sweep.cluster.update import ActorUpdate, Trouble
 from sweep.errors import CannotRun, OwnFault
+from sweep.measure.options import HUNT
 from sweep.store.schema import SCHEMA
 from sweep.store.writer import RunWriter
 from sweep.wording import count
@@ -25,7 +26,7 @@ class Scheduler:
         self,
         pool: ActorPool,
         writer: RunWriter,
-        cases: int,
+        cases: CaseSource,
         stored: dict[str, set[str]],
         settings: Settings,
         note: Callable[[str], None],
@@ -34,9 +35,11 @@ class Scheduler:
         self._pool, self._writer, self._settings = pool, writer, settings
         self._note, self._on_stored = note, on_stored
         self._cases, self._environment = cases, Environment(writer)
-        self._backlogs = {model: Backlog(writer.case_lines(), cases, ids) for model, ids in stored.items()}
+        self._backlogs = {
+            model: Backlog(cases.lines(model), cases.count, ids) for model, ids in stored.items()
+        }
         self._causes: list[str] = []
-        self._own_faults: dict[str, str] = {}
+        self.own_faults: dict[str, str] = {}
         self._needed_at, self._told_at = time.monotonic(), 0.0
         self._remind_at = time.monotonic() + SLOW_START_S
         self.began_at: float | None = None
@@ -72,12 +75,8 @@ class Scheduler:
         return False
 
     def _require_fewer_own_faults(self, limit: int) -> None:
-        if len(self._own_faults) >= limit:
-            line, message = next(iter(self._own_faults.items()))
-            raise OwnFault(
-                f"a fault of cudnn-sweep itself, not of cuDNN, left {count(len(self._own_faults), 'case')} "
-                f"unchecked; please report it. The first:\n  {line}\n  {message}"
-            )
+        if len(self.own_faults) >= limit:
+            raise OwnFault.in_cases(self.own_faults)
 
     def _unserved(self) -> list[str]:
         return [model for model, backlog in self._backlogs.items() if backlog.left]
@@ -108,7 +107,7 @@ class Scheduler:
         self._note(text)
 
     def _report_progress(self, rows: pa.Table | None) -> None:
-        self._on_stored(rows, self.done, self._cases * max(1, len(self._backlogs)))
+        self._on_stored(rows, self.done, self._cases.count * max(1, len(self._backlogs)))
 
     def _take_update(self, handle: ActorHandle, update: ActorUpdate) -> None:
         if update.origins and not handle.origins:
@@ -119,7 +118,7 @@ class Scheduler:
             backlog = self._backlogs[handle.origins[0].gpu_name]
             handle.lines.difference_update(update.done, update.returned, update.own_faults)
             backlog.abandoned += update.own_faults
-            self._own_faults |= update.own_faults
+            self.own_faults |= update.own_faults
             backlog.put_back(update.returned)
             if update.done:
                 rows = pa.Table.from_batches([pa.ipc.read_record_batch(pa.py_buffer(update.rows), SCHEMA)])
@@ -132,7 +131,8 @@ class Scheduler:
             self._pool.decline(handle)
         elif handle.origins and self.began_at:
             share = -(-backlog.left // (2 * len(self._pool.handles)))  # so that the last cases spread evenly
-            self._pool.ask(handle, backlog.take(min(update.wanted, share), handle.lines))
+            news = self._cases.news(handle.origins[0].gpu_name, handle.heard)
+            self._pool.ask(handle, backlog.take(min(update.wanted, share), handle.lines), news)
         else:
             self._pool.ask(handle, [])
 
@@ -150,8 +150,9 @@ class Scheduler:
             self._set_aside(handle, Trouble("library", difference))
             return False
         if model not in self._backlogs:
-            self._backlogs[model] = Backlog(self._writer.case_lines(), self._cases, set())
-        self._writer.record(cases_expected=self._cases * len(self._backlogs))
+            self._backlogs[model] = Backlog(self._cases.lines(model), self._cases.count, set())
+        if self._settings.options.plans != HUNT:
+            self._writer.record(cases_expected=self._cases.count * len(self._backlogs))
         self._environment.record_lanes(str(handle), lanes)
         self._note(f"{handle} is ready with {', '.join(self._writer.info.labels)}, in {count(lanes, 'lane')}")
         return True

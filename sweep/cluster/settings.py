@@ -31,3 +31,14 @@ class Settings:
         # Given this word, Ray would start a cluster by itself, and not a private one.
         if self.ray_address == "local":
             object.__setattr__(self, "ray_address", None)
+
+    @property
+    def objection_to_frontend(self) -> str | None:
+        """Why cases that go through cudnn-frontend should not be added unasked."""
+        if ":" in (self.backend or ""):
+            return f"{self.backend} may not know attention"
+        if "graph" not in self.apis:
+            return "the legacy API has no attention"
+        if self.cudnn and all(name.startswith("8.") for name in self.cudnn):
+            return "attention needs cuDNN 9"
+        return None

@@ -16,7 +16,7 @@ from sweep.cluster import ray_job
 from sweep.cluster.settings import Settings
 from sweep.errors import UserError, within
 from sweep.matrix.matrix import MAX_SEED
-from sweep.measure.options import SELECTIONS, Options
+from sweep.measure.options import HUNT, SELECTIONS, Options
 from sweep.ops.conv.errata import Rule
 from sweep.readers.errata import read_errata
 from sweep.store.run_id import check_run_id
@@ -70,6 +70,10 @@ def settings_of(config: Mapping[str, Any]) -> Settings:
         gpu_wait_s=read("gpu_wait_s", _seconds, default=Settings.gpu_wait_s),
         ray_address=ray_job.default_address() if address is None else text("ray.address", address),
     )
+
+
+def is_hunt_of(config: Mapping[str, Any]) -> bool:
+    return config.get("plans") is not None and _plans("plans", config["plans"]) == HUNT
 
 
 def free_dims_of(config: Mapping[str, Any]) -> dict[str, int]:

@@ -15,6 +15,7 @@ from sweep.matrix.conf_folder import SHIPPED
 from sweep.matrix.expansion import Expansion, expand, merged_note
 from sweep.matrix.matrix import MAX_ENTRIES, parse_matrix
 from sweep.matrix.pace import Pace
+from sweep.measure.options import HUNT
 from sweep.ops.one_line import parse_entry
 from sweep.readers.importer import Importer
 
@@ -36,7 +37,7 @@ class Request:
         """Call it once: `cases=-` reads standard input."""
         matrix, importer = self.config["matrix"], Importer(free_dims_of(self.config))
         pace = pace or Pace()
-        if self.config["case"] or self.config["cases"]:
+        if self.config["case"] or self.config["cases"] or (self.matrix_name == HUNT and not matrix):
             cases = CaseSet(pace.watch(self._listed(importer), "records read"))
             if not matrix:
                 return Expansion(cases, importer.all_notes() + merged_note(cases), importer)

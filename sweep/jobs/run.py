@@ -3,16 +3,17 @@
 import math
 import os
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import pyarrow as pa
 
 from sweep.backends.registry import backend_class
 from sweep.cluster import ray_job
+from sweep.cluster.backlog import CaseSource
 from sweep.cluster.connection import connected
 from sweep.cluster.embedded.node import RayNode
 from sweep.cluster.environment import devices_set_aside
@@ -30,11 +31,14 @@ from sweep.store.listing import list_rows
 from sweep.store.manifest import FINISHED
 from sweep.store.parquet import read_batches
 from sweep.store.store import Store
-from sweep.store.writer import create_run, resume_run
+from sweep.store.writer import RunWriter, create_run, resume_run
 from sweep.version import __version__
 from sweep.wording import count
 from sweep.workers.gpu_runner import RunSpec
 from sweep.workers.gpus import lacks_gpu, visible_names
+
+if TYPE_CHECKING:
+    from sweep.cluster.scheduler import Scheduler
 
 
 class ProgressView(Protocol):
@@ -43,32 +47,46 @@ class ProgressView(Protocol):
     def update(self, done: int, expected: int, findings: int) -> None: ...
 
 
+class ListedCases:
+    def __init__(self, writer: RunWriter) -> None:
+        self._writer, self.count = writer, sum(1 for _ in writer.case_lines())
+
+    def lines(self, model: str) -> Iterator[str]:
+        return self._writer.case_lines()
+
+    def news(self, model: str, heard: int) -> Sequence[int]:
+        return ()
+
+
 class Sweep:
     """Making one creates or reopens the run and locks it. `run` must follow, and releases it.
 
     It raises `OutOfTime`, and changes nothing, if the time limit ends while the cases are made.
     """
 
+    COLUMNS: ClassVar[tuple[str, ...]] = Tally.COLUMNS
+    """What `_count` reads."""
+
     def __init__(self, request: Request, note: Callable[[str], None], booting: RayNode | None = None) -> None:
         self._booting = booting
-        self._started_at, self._store = time.monotonic(), Store(request.settings.results)
+        self._started_at, self.store = time.monotonic(), Store(request.settings.results)
         self.tally, self.is_finished = Tally(), False
         self._deadline = self._started_at + (request.settings.time_limit_s or math.inf)
         pace = Pace(note, self._deadline)
         if ray_job.is_deleted_afterwards(request.settings.results):
             note("warning: the store is in the job's working folder, which Ray deletes. Set results=/PATH")
         if request.settings.resume:
-            self._settings = resumed_settings(request, self._store, pace)
-            self.writer = resume_run(self._store, request.settings.resume, on_wait=note)
+            self.settings = resumed_settings(request, self.store, pace)
+            self.writer = resume_run(self.store, request.settings.resume, on_wait=note)
             return
-        base = chosen_base(self._store, request.settings.against)
+        base = chosen_base(self.store, request.settings.against)
         expansion = request.expand(pace)
         for text in expansion.notes:
             note(f"note: {text}")
-        self._settings = settings = replace(request.settings, backend=_backend(request, note))
+        self.settings = settings = replace(request.settings, backend=_backend(request, note))
         left_out = {"unread": expansion.importer.unread, "uncovered": dict(expansion.importer.uncovered)}
         self.writer = create_run(
-            self._store,
+            self.store,
             run_id=settings.run_id,
             tag=settings.tag,
             matrix=request.matrix_name,
@@ -85,8 +103,8 @@ class Sweep:
 
         with self.writer as writer:
             try:
-                stored = self._count_stored() if self._settings.resume else {}
-                for warning in self._store.warnings:
+                stored = self._count_stored() if self.settings.resume else {}
+                for warning in self.store.warnings:
                     view.note(f"warning: {warning}")
                 try:
                     self.is_finished = self._run_cases(stored, view, stop)
@@ -95,8 +113,8 @@ class Sweep:
                         raise
                 writer.close(self.is_finished)
             except CannotRun as error:
-                if self.tally.rows or self._settings.resume:
-                    command = resume_command(writer.info.run_id, _shown(self._settings.results))
+                if self.tally.rows or self.settings.resume:
+                    command = resume_command(writer.info.run_id, _shown(self.settings.results))
                     raise CannotRun(f"{error}\nWhat is stored stays. To finish the run: {command}") from error
                 with suppress(CannotRun):  # The first failure is the one to report.
                     writer.discard()
@@ -110,47 +128,59 @@ class Sweep:
         return Exit.FINDINGS if self.tally.findings else Exit.OK
 
     def summary(self) -> str:
-        results, seconds = _shown(self._settings.results), time.monotonic() - self._started_at
-        plans = self._settings.options.plans_text
+        results, seconds = _shown(self.settings.results), time.monotonic() - self._started_at
+        plans = self.settings.options.plans_text
         summary = closing_summary(self.tally, self.writer.info, results, plans, seconds)
         sick = [f"\n  {line}" for line in devices_set_aside(self.writer.environment)]
         return summary + ("\n\nSet aside:" + "".join(sick) if sick else "")
 
     def _count_stored(self) -> dict[str, set[str]]:
         """Drop what a resumed run has half stored, and count the rest."""
-        stored, volume, run_id = self.writer.stored(), self._store.volume, self.writer.info.run_id
+        stored, volume, run_id = self.writer.stored(), self.store.volume, self.writer.info.run_id
         with volume.trying_to(f"read the run {run_id}"):
             for file in list_rows(volume, run_id).live:
-                for rows in read_batches(volume, file, Tally.COLUMNS):
-                    self.tally.add(rows)
+                for rows in read_batches(volume, file, self.COLUMNS):
+                    self._count(rows)
         return stored
+
+    def _count(self, rows: pa.Table) -> None:
+        self.tally.add(rows)
 
     def _run_cases(self, stored: dict[str, set[str]], view: ProgressView, stop: Callable[[], bool]) -> bool:
         """Run the cases that are not `stored`. Whether all are now."""
-        writer, settings = self.writer, self._settings
-        info, backend = writer.info, settings.backend or "cudnn"
+        info = self.writer.info
         if info.state == FINISHED or info.cases_done == info.cases_expected:
             return True  # which takes no GPU, if only the merge was cut short
-        cases, needs_gpus = sum(1 for _ in writer.case_lines()), backend_class(backend).device == "cuda"
-        libraries = settings.cudnn or (None,)
-        baseline = baseline_of(self._store, info, view.note)
+        cases = ListedCases(self.writer)
+        source = f"given with {info.matrix}=" if info.matrix in ("case", "cases") else f"of {info.matrix}"
+        view.note(f"run {info.run_id}: {count(cases.count, 'case')} {source}")
+        with self._scheduler(cases, stored, view, stop) as scheduler:
+            return scheduler.run(stop)
+
+    @contextmanager
+    def _scheduler(
+        self, cases: CaseSource, stored: dict[str, set[str]], view: ProgressView, stop: Callable[[], bool]
+    ) -> Iterator["Scheduler"]:
+        """With its cluster and its workers."""
+        writer, settings = self.writer, self.settings
+        info, backend = writer.info, settings.backend or "cudnn"
+        needs_gpus, libraries = backend_class(backend).device == "cuda", settings.cudnn or (None,)
+        baseline = baseline_of(self.store, info, view.note)
         spec = RunSpec(
             info.run_id,
             backend,
             libraries,
             settings.apis,
             settings.options,
-            cases,
+            cases.count,
             __version__,
             baseline,
             settings.lanes,
         )
-        source = f"given with {info.matrix}=" if info.matrix in ("case", "cases") else f"of {info.matrix}"
-        view.note(f"run {info.run_id}: {count(cases, 'case')} {source}")
 
         def on_stored(rows: pa.Table | None, done: int, expected: int) -> None:
             if rows is not None:
-                self.tally.add(rows)
+                self._count(rows)
             view.update(done, expected, self.tally.findings)
 
         with (
@@ -164,13 +194,13 @@ class Sweep:
 
             with closing(ActorPool(head, started or spec, needs_gpus, settings.workers)) as pool:
                 scheduler = Scheduler(pool, writer, cases, stored, settings, view.note, on_stored)
-                finished = scheduler.run(stop)
+                done_before = scheduler.done
+                yield scheduler
                 writer.flush()  # A job that is being pre-empted may not live to see Ray shut down.
-                if scheduler.began_at and (done := scheduler.done - info.cases_done):
+                if scheduler.began_at and (done := scheduler.done - done_before):
                     seconds = time.monotonic() - scheduler.began_at
                     pace = f"{seconds / done:.4f} s each"
                     view.note(f"{count(done, 'case')} in {seconds:.2f} s once workers were up ({pace})")
-        return finished
 
 
 def _gpus_to_start(settings: Settings) -> list[str]:

@@ -1,6 +1,6 @@
 """A backend with its device, ready to measure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sweep.backends.guarded import problem_of
 from sweep.backends.protocol import Backend
@@ -10,8 +10,10 @@ from sweep.measure.devices.device import Device
 from sweep.measure.devices.host import HostDevice
 from sweep.measure.devices.memory import Memory
 from sweep.measure.devices.turns import Turns
-from sweep.measure.options import Options
-from sweep.measure.plans.builder import Builder
+from sweep.measure.options import HUNT, Options
+from sweep.measure.plans.builder import Builder, builds_under_way
+from sweep.measure.plans.scout import Scout, Search
+from sweep.measure.plans.sightings import Sightings
 
 MOST_COPIED_ELEMENTS = 1 << 25
 
@@ -26,6 +28,7 @@ class DeviceContext:
     """How many processes use the device."""
     cores: float = 1.0
     """What the host has for all of them together."""
+    scout: Scout | None = None
 
     @property
     def side_by_side_limit_s(self) -> float:
@@ -33,7 +36,15 @@ class DeviceContext:
         return self.sharers * self.options.timeout_s
 
     def builder(self, case: Case, api: str) -> Builder:
-        return Builder(problem_of(self.backend, case, api), case, self.backend.version_number, self.options)
+        problem, options = problem_of(self.backend, case, api), self.options
+        builder = Builder(problem, case, self.backend.version_number, options)
+        if self.scout and options.plans == HUNT:
+            builder.search = Search(self.scout, problem, case, options.seed)
+        return builder
+
+    def hunting(self, sightings: Sightings) -> "DeviceContext":
+        version, cores = self.backend.version or self.backend.name, self.cores / self.sharers
+        return replace(self, scout=Scout(sightings, version, lambda: builds_under_way() / cores))
 
     def check_data(self, case: Case, passes: slice = slice(None)) -> list[CheckData]:
         """Each pass has outputs of its own, so that all can be queued at once, unless those are large."""

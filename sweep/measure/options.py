@@ -6,7 +6,8 @@ from typing import Protocol
 from sweep.cases.case import Case
 from sweep.cases.plan import PlanName
 
-SELECTIONS = ("default", "heuristic", "engines", "knobs")
+HUNT = "hunt"
+SELECTIONS = ("default", "heuristic", "engines", "knobs", HUNT)
 
 
 class PlanBlocker(Protocol):

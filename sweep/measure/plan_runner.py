@@ -18,7 +18,7 @@ from sweep.measure.repeats import Repeats
 from sweep.measure.task import Notify, Step, Task
 from sweep.measure.timing.stopwatch import can_be_replayed
 from sweep.rows.outcome import Outcome, Plan
-from sweep.rows.status import Status
+from sweep.rows.status import DEADLY, Status
 
 SLOWEST_FLOPS, SLOWEST_TERM_S = 1e10, 1e-6
 """The pace of the most naive engine: over the whole case, and along one serial sum."""
@@ -48,6 +48,7 @@ class PlanRunner:
         self._check_data: list[CheckData] = []
         self._no_room: str | None = None
         self._is_spoiled = False
+        self._search = None if task.only else builder.search
 
     def announce(self, what: str) -> None:
         self._notify(Step(what, PATIENCE * self._limit_s))
@@ -77,14 +78,22 @@ class PlanRunner:
     def attempt(self, plan: Plan, asked: bool) -> Outcome:
         """Run a plan, once a case. `asked` says that it is worth waiting for, however slow."""
         if str(plan.name) not in self._settled:
+            if self._search and not asked and self._has_killed(plan.name):
+                return _passed_over(plan)
             outcome = self._once(plan, asked)
             is_proven = outcome.status is Status.NONDETERMINISTIC or outcome.replay_only
             if outcome.is_finding and not is_proven and not self._once(plan, asked).is_finding:
                 message = f"{outcome.status} once, and not when run again: {outcome.message}"
                 outcome = replace(outcome, status=Status.FLAKY, message=message)
             self._settled[str(plan.name)] = outcome
-            self._notify(outcome)
+            if outcome.is_notable or not self._search:
+                self._notify(outcome)
         return self._settled[str(plan.name)]
+
+    def _has_killed(self, name: PlanName) -> bool:
+        """Whether its engine has cost this case a worker."""
+        deadly = (each for each in self._task.settled.values() if each.status in DEADLY)
+        return any(each.plan and each.plan.name.engine == name.engine for each in deadly)
 
     def sound_data(self) -> list[CheckData]:
         """Made when a plan first needs it, and anew if a faulty plan has run on it. Raises MemoryError."""
@@ -128,9 +137,12 @@ class PlanRunner:
                 executable = built.executable
                 workspace = workspace_for(executable, self._context.memory)
                 outcome = self._with_kernels(outcome, executable, workspace)
+                if (search := self._search) and not search.runs(outcome.plan or plan) and not asked:
+                    return _passed_over(plan)
                 outcome, call_s = self._checked(outcome, executable, workspace, asked)
                 outcome = self._with_kernels(outcome, executable, workspace)
-                if outcome.status is Status.PASSED and self._task.timed:
+                is_timed = outcome.status is Status.PASSED and self._task.timed
+                if is_timed and (not search or search.times(outcome.plan or plan)):
                     repeats = Repeats(self._context, self._task, self._notify, data, executable, workspace)
                     outcome = repeats.run(outcome, call_s)
         except Exception as error:
@@ -206,6 +218,11 @@ class PlanRunner:
             seen = check(notes)
             notes = seen.notes
             yield data, seen
+
+
+def _passed_over(plan: Plan) -> Outcome:
+    """Like a plan that does not build, it gets no row."""
+    return Outcome(plan, Status.UNSUPPORTED)
 
 
 def _raise(error: Exception, *_: object) -> NoReturn:

@@ -19,4 +19,6 @@ class Status(StrEnum):
 
 
 NOT_RUN = frozenset({Status.UNSUPPORTED, Status.BLOCKED, Status.OUT_OF_MEMORY, Status.SKIPPED})
+DEADLY = frozenset({Status.CRASHED, Status.TIMEOUT})
+"""The worker did not survive."""
 FINDINGS = frozenset(Status) - NOT_RUN - {Status.PASSED}

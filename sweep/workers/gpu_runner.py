@@ -7,7 +7,7 @@ from itertools import product
 from sweep.backends.registry import backend_class
 from sweep.cases.entry import Entry
 from sweep.errors import OwnFault
-from sweep.measure.options import Options
+from sweep.measure.options import HUNT, Options
 from sweep.measure.plans.selector import apis_for
 from sweep.measure.task import Task
 from sweep.rows.outcome import Outcome
@@ -101,7 +101,7 @@ class GpuRunner:
             for measured in batch:
                 measured.outcomes.append(self._measure(version, measured.task))
                 measured.disturbances[version].update(group.disturbances())
-        if not run.options.num_test:
+        if not run.options.num_test and run.options.plans != HUNT:
             remeasure(group, batch, run.plans, self._by_engine)
         for version in versions:
             self._confirm_findings(version, batch)

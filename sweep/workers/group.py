@@ -41,6 +41,11 @@ class Sharing:
 
     lanes: int = 1
     turn_file: int | None = None
+    sightings_file: int | None = None
+
+    @property
+    def files(self) -> tuple[int | None, int | None]:
+        return self.turn_file, self.sightings_file
 
 
 class WorkerGroup:
@@ -51,7 +56,7 @@ class WorkerGroup:
     ) -> None:
         self.sharing = sharing = sharing or Sharing()
         sharers = sharing.lanes * len(libraries)
-        specs = (WorkerSpec(backend, library, options, sharers, sharing.turn_file) for library in libraries)
+        specs = (WorkerSpec(backend, library, options, sharers, *sharing.files) for library in libraries)
         self._supervisors = [Supervisor(spec) for spec in specs]
         try:
             self.is_exclusive = is_exclusive()

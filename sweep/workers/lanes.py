@@ -10,6 +10,8 @@ from functools import lru_cache, partial
 from sweep.cases.entry import Entry
 from sweep.errors import CannotRun, OwnFault
 from sweep.measure.devices.turns import open_turn_file
+from sweep.measure.options import HUNT
+from sweep.measure.plans.sightings import Sightings, open_sightings_file
 from sweep.ops.one_line import parse_entry
 from sweep.rows.outcome import Origin
 from sweep.rows.row import Row
@@ -51,6 +53,10 @@ class Lanes:
         """The device's recent pace."""
         self._run, self._on_change, self._is_stopped = run, on_change, False
         self._sharing = Sharing(count, open_turn_file() if count > 1 else None)
+        self.sightings: Sightings | None = None
+        if count and run.options.plans == HUNT:
+            self._sharing.sightings_file = open_sightings_file()
+            self.sightings = Sightings(self._sharing.sightings_file)
         self._up: list[tuple[Origin, ...]] = []
         self._begun: dict[str, str] = {}
         """The lines of the cases that a lane has taken and that are not finished, by id."""
@@ -81,8 +87,9 @@ class Lanes:
                 self._on_change()
         with self.changed:
             self._running -= 1
-            if not self._running and self._sharing.turn_file is not None:
-                os.close(self._sharing.turn_file)
+            for descriptor in () if self._running else self._sharing.files:
+                if descriptor is not None:
+                    os.close(descriptor)
 
     def _open(self, lane: LaneState) -> WorkerGroup | None:
         """None if other lanes are left to do without this one, as on a GPU that others have nearly filled."""

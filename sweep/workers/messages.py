@@ -21,6 +21,8 @@ class WorkerSpec:
     """How many workers will use the device."""
     turn_file: int | None = None
     """The descriptor of the lock by which they take turns, if they do not simply wait for each other."""
+    sightings_file: int | None = None
+    """The descriptor of what a hunt has seen."""
     is_replacement: bool = False
 
 

@@ -61,7 +61,9 @@ class WorkerProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
-                pass_fds=shared if spec.turn_file is None else (*shared, spec.turn_file),
+                pass_fds=[
+                    each for each in (*shared, spec.turn_file, spec.sightings_file) if each is not None
+                ],
                 env=worker_environment(),
                 start_new_session=True,
             )

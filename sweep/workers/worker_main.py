@@ -17,6 +17,7 @@ from sweep.errors import CannotRun, OwnFault
 from sweep.measure.case_runner import CaseRunner
 from sweep.measure.context import DeviceContext, open_context
 from sweep.measure.devices.turns import Turns
+from sweep.measure.plans.sightings import Sightings
 from sweep.measure.task import Step
 from sweep.rows.outcome import Origin
 from sweep.workers.gpus import driver_version
@@ -53,6 +54,8 @@ def serve(owner: Connection, step_file: StepFile) -> None:
         with turns.turn() if spec.is_replacement else nullcontext():  # By then, others are being timed.
             context = open_context(backend, spec.options, spec.sharers, turns)
         context = replace(context, cores=host_share().cores)
+        if spec.sightings_file is not None:
+            context = context.hunting(Sightings(spec.sightings_file))
     except Exception as error:
         cause = str(error) if isinstance(error, CannotRun) else f"{type(error).__name__}: {error}"
         owner.send(DeviceUnusable(cause) if is_loaded else CannotRun(cause))

@@ -15,6 +15,7 @@ from sweep.jobs.config_values import (
     absolute,
     cudnn_names,
     errata_of_environment,
+    is_hunt_of,
     settings_of,
     stored_rules,
     text,
@@ -23,19 +24,23 @@ from sweep.jobs.config_values import (
 from sweep.jobs.request import Request
 from sweep.matrix.conf_folder import SHIPPED
 from sweep.matrix.matrix import MATRIX_KEYS
+from sweep.measure.options import HUNT
 
 
 def read_request(argv: list[str]) -> Request:
     line = parse_command_line(argv)
     composed = _checked(compose_config(line))
-    if _name_of(composed) is None:
+    is_hunt = is_hunt_of(composed.config)
+    if _name_of(composed) is None and not is_hunt:
         line_with_smoke = replace(line, overrides=(*line.overrides, Override("matrix", "smoke")))
         composed = _checked(compose_config(line_with_smoke))
     given = frozenset(key_name(override.top_key) for override in line.overrides)
     config = _portable(composed.config, errata_from_environment="errata" not in given)
     stored = config | {"errata_rules": stored_rules(config["errata"])}
     show = _shown(line, config, composed.hydra) if line.show else None
-    name = _name_of(composed) or "smoke"
+    name = _name_of(composed) or (HUNT if is_hunt else "smoke")
+    if not _name_of(composed) and is_hunt and (axes := [key for key, v in config["matrix"].items() if v]):
+        raise UserError(f"a hunt chooses its own cases, so matrix.{axes[0]} cannot narrow it")
     return Request(settings_of(stored), name, stored, given, show, (*line.folders, SHIPPED))
 
 

@@ -38,10 +38,10 @@ def _sweep(argv: list[str], stack: ExitStack) -> Exit:
             print(request.show)
             return Exit.OK
         booting = stack.enter_context(early_ray(request.settings))
-        from sweep.jobs.run import Sweep  # while Ray boots
+        from sweep.jobs.opening import open_run  # while Ray boots
 
         try:
-            sweep = Sweep(request, note, booting)
+            sweep = open_run(request, note, booting)
         except OutOfTime as state:
             resume = request.settings.resume
             advice = (

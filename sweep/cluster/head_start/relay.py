@@ -21,8 +21,8 @@ class RelayActor:
 
             self._actor = GpuActor(started.run(), assigned_gpus)
 
-    def exchange(self, lines: list[str], others_wait: bool = False) -> ActorUpdate:
-        update: ActorUpdate = self._call("exchange", lines, others_wait)
+    def exchange(self, lines: list[str], others_wait: bool = False, seen: Sequence[int] = ()) -> ActorUpdate:
+        update: ActorUpdate = self._call("exchange", lines, others_wait, seen)
         return update
 
     def retire(self) -> None:

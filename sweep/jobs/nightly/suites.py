@@ -55,13 +55,8 @@ ATTENTION_SUITES = (Suite("attention"), Suite("attention_fuzz"))
 
 def objection_to_attention(request: Request) -> str | None:
     """Why a job that names no suites must do without this one, as one written for convolution may."""
-    settings = request.settings
-    if ":" in (settings.backend or ""):
-        return f"{settings.backend} may not know attention"
-    if "graph" not in settings.apis:
-        return "the legacy API has no attention"
-    if settings.cudnn and all(name.startswith("8.") for name in settings.cudnn):
-        return "attention needs cuDNN 9"
+    if objection := request.settings.objection_to_frontend:
+        return objection
     try:
         request.expand()
     except UserError as error:

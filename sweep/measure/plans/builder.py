@@ -13,6 +13,7 @@ from sweep.backends.protocol import Declined, Executable, Problem
 from sweep.cases.case import Case
 from sweep.cases.plan import PlanName
 from sweep.measure.options import Options, PlanBlocker
+from sweep.measure.plans.scout import Search
 from sweep.rows.outcome import Outcome, Plan
 from sweep.rows.status import Status
 
@@ -35,8 +36,17 @@ def threads(purpose: str, most: int = MOST_THREADS) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, purpose, os.nice, (NICE,))
 
 
+_under_way: set[Future[Built]] = set()
+
+
+def builds_under_way() -> int:
+    return len(_under_way)
+
+
 class Builder:
     def __init__(self, problem: Problem, case: Case, version_number: int | None, options: Options) -> None:
+        self.search: Search | None = None
+        """In a hunt."""
         self.problem, self._case, self._options = problem, case, options
         self._version_number = version_number or 0
         self._builds: dict[PlanName, Future[Built]] = {}
@@ -73,7 +83,9 @@ class Builder:
 
     def start(self, name: PlanName, pool: Executor) -> Future[Built]:
         if name not in self._builds:
-            self._builds[name] = pool.submit(self._build, name)
+            self._builds[name] = build = pool.submit(self._build, name)
+            _under_way.add(build)
+            build.add_done_callback(_under_way.discard)
         return self._builds[name]
 
     def build_here(self, name: PlanName) -> None:

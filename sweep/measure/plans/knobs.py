@@ -38,3 +38,12 @@ def choices(base: PlanName, knobs: tuple[KnobRange, ...], salt: str) -> Iterator
         if (pairs := tuple(sorted(choice.items()))) not in seen:
             seen.add(pairs)
             yield PlanName(engine=base.engine, knobs=pairs)
+
+
+def neighbour(base: PlanName, knobs: tuple[KnobRange, ...], draw: random.Random) -> PlanName:
+    """The plan with one, two or all knobs drawn anew. Any that it does not set are drawn too."""
+    kept = dict(base.knobs)
+    for knob in draw.sample(knobs, min(len(knobs), draw.choice((1, 1, 1, 2, 2, len(knobs))))):
+        kept.pop(knob.number, None)
+    values = {knob.number: draw.choice(values_of(knob)) for knob in knobs} | kept
+    return PlanName(engine=base.engine, knobs=tuple(sorted(values.items())))

@@ -45,7 +45,10 @@ def prebuild(context: DeviceContext, tasks: Sequence[Task], notify: Notify) -> l
     def one(task: Task) -> Builder:
         builder = context.builder(task.entry.case, task.api)
         options, tester = context.options, BuildOnly(builder, has_moved.set)
-        if not builder.problem.start_building(options.plans):
+        wanted: str | Sequence[PlanName] = options.plans
+        if builder.search and task.entry.case.operation.uses_frontend:
+            wanted = builder.search.plans(list(builder.suggested()), task.entry.pinned_plans)
+        if not builder.problem.start_building(wanted):
             PlanSelector(builder, tester, task.entry, task.api, options).run()
         return builder
 

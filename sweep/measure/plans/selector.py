@@ -12,6 +12,7 @@ from sweep.cases.plan import APIS, PlanName
 from sweep.measure.options import Options
 from sweep.measure.plans.builder import Builder
 from sweep.measure.plans.knobs import choices
+from sweep.measure.plans.scout import Search
 from sweep.rows.outcome import KnobRange, Outcome, Plan
 from sweep.rows.status import Status
 
@@ -61,6 +62,8 @@ class PlanSelector:
         plans = self._options.plans
         if not isinstance(plans, str):
             self._by_name([name for name in plans if name.api == self._api or self._api not in APIS])
+        elif self._builder.search:
+            self._hunt(self._builder.search)
         elif plans == "default" and self._pins and UNPINNED not in self._entry.pins:
             self._by_name(self._pins)
         else:
@@ -116,6 +119,18 @@ class PlanSelector:
             self._rows[None] = Outcome(None, closest.status, message)
         else:
             self._rows[None] = Outcome(None, Status.UNSUPPORTED, "the heuristic suggests no plan")
+
+    def _hunt(self, search: Search) -> None:
+        listed = list(self._listed())
+        usable = [name for name in listed if not self._shunned_note(name)]
+        self._tester.announce("choosing plans")
+        chosen = search.plans(listed, self._pins)
+        self._tester.build_ahead(chosen)
+        if usable and usable[0] not in chosen and search.is_compiled(usable[0]):
+            self._rows[None] = Outcome(None, Status.SKIPPED, f"the hunt did not compile {usable[0]}")
+        else:
+            self._default()
+        self._explore(name for name in chosen if name not in self._rows)
 
     def _by_name(self, names: list[PlanName]) -> None:
         listed = list(self._listed()) if names else []

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from sweep.cases.operation import Operation
-from sweep.ops.attention import shrinking
+from sweep.ops.attention import hunting, shrinking
 from sweep.ops.attention.case import FUNCTIONS, Attention
 from sweep.ops.attention.fields import PARSERS, build_case
 from sweep.ops.attention.fuzz import draw_fields
@@ -67,6 +67,9 @@ class AttentionOperation(Operation[Attention]):
 
     build = staticmethod(build_case)
     draw = staticmethod(draw_fields)
+    vary = staticmethod(hunting.varied_fields)
+    kind_of = staticmethod(hunting.kind_of)
+    ways = staticmethod(hunting.ways_of)
     counts = staticmethod(shrinking.counts_of)
     with_counts = staticmethod(shrinking.case_of)
     moves = staticmethod(shrinking.moves_of)

@@ -9,6 +9,8 @@ from sweep.ops.conv.case import FUNCTIONS, Convolution
 from sweep.ops.conv.cudnn.problem import cudnn_problem, script_values
 from sweep.ops.conv.fields import PARSERS, build_case
 from sweep.ops.conv.fuzz import draw_fields
+from sweep.ops.conv.varying import varied_fields
+from sweep.ops.conv.ways import kind_of, ways_of
 from sweep.rows.columns import BOOLEAN, CASE_COLUMNS, INTEGER, INTEGERS, REAL, TEXT
 
 if TYPE_CHECKING:
@@ -73,6 +75,9 @@ class ConvOperation(Operation[Convolution]):
 
     build = staticmethod(build_case)
     draw = staticmethod(draw_fields)
+    vary = staticmethod(varied_fields)
+    kind_of = staticmethod(kind_of)
+    ways = staticmethod(ways_of)
     cudnn_problem = staticmethod(cudnn_problem)
     script_values = staticmethod(script_values)
     counts = staticmethod(shrinking.counts_of)

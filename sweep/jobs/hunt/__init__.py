@@ -1,0 +1,1 @@
+"""A search for faults that is guided by the kernels which its cases reach."""

@@ -1,0 +1,34 @@
+"""What a hunt says of how far it came."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sweep.store.manifest import FINISHED, RunInfo
+from sweep.wording import count, duration
+
+
+@dataclass(frozen=True)
+class KernelCount:
+    gpu_name: str
+    version: str
+    checked: int
+    known_before: int
+    known_now: int
+    """From all the hunts of the store."""
+
+
+def hunt_lines(run: RunInfo, checked_plans: int, seconds: float, kernels: Iterable[KernelCount]) -> list[str]:
+    state = "finished" if run.state == FINISHED else "is unfinished"
+    work = f"{count(run.cases_done, 'case')}, {count(checked_plans, 'plan')} checked, {duration(seconds)}"
+    lines = [f"Hunt {run.run_id} {state}: {work}."]
+    for each in kernels:
+        where = each.version if each.version == each.gpu_name else f"{each.version} on {each.gpu_name}"
+        if not each.checked:
+            lines.append(f"  {where}: its kernels have no names, so engines and knobs guided the hunt")
+            continue
+        line = f"  {where}: {count(each.checked, 'kernel')} checked"
+        if each.known_before:
+            new = each.known_now - each.known_before
+            line += f". {new:,} are new to the store, which now knows {each.known_now:,}"
+        lines.append(line)
+    return lines
