@@ -20,6 +20,13 @@ from sweep.store.writer import create_run
 
 TARGET_S, TARGET_GB = 15, 2
 BATCH_ROWS, ROUNDS, SAMPLES, ENGINES = 50_000, 4, 12, 25
+TRANSPOSE = (
+    "_ZN5cudnn19engines_precompiled16nchwToNhwcKernelI6__halfS2_fLb0ELb1EL21cudnnKernelDataType_t0EEEv"
+)
+GEMM = (
+    "sm90_xmma_fprop_implicit_gemm_f16f16_f16f32_f32_nhwckrsc_nhwc_tilesize{}x64x64_execute_kernel__5x_cudnn"
+)
+KERNELS = pa.array([[TRANSPOSE] * (number % 4) + [GEMM.format(number)] for number in range(4000)])
 
 
 def joined(*parts):
@@ -51,6 +58,7 @@ def made_rows(row, run_id, label, plans, rng):
             "case_spec": joined("fwd input=", case + 1, spec),
             "plan": joined("eng", engine, "_k2=", row % 5 * is_new, "_k13=1_k14=3"),
             "engine": engine,
+            "kernels": KERNELS.take((row + 1000 * is_new * (row % 7 == 0)) % len(KERNELS)),
             "is_default": engine == 0,
             "status": np.where(wrong, "wrong", "passed"),
             "message": pa.array(np.full(len(row), "17 elements differ from the reference"), mask=~wrong),

@@ -17,7 +17,7 @@ from sweep.report.tables import write_table
 from sweep.rows.columns import CASE_SUMMARY
 
 _OF_OUTCOME = ("plan", "scope", "status", "detail", "time_us", "tflops")
-_ROW_COLUMNS = ("run_id", "cudnn_label", *CASE_SUMMARY, *_OF_OUTCOME, "exposure", "names")
+_ROW_COLUMNS = ("run_id", "cudnn_label", *CASE_SUMMARY, *_OF_OUTCOME, "exposure", "names", "known_fault")
 
 
 def write_csv(report: Report, out: TextIO) -> None:

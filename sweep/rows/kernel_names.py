@@ -3,6 +3,7 @@
 import functools
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterable
 
 from sweep.wording import one_line
@@ -32,6 +33,7 @@ def readable(symbol: str) -> str:
     return _parsed(symbol)[1]
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def helper_kind(symbol: str) -> str | None:
     """For a kernel that only prepares or finishes another's work: `transpose`, `reduction` and the like."""
     name = _parsed(symbol)[0]
@@ -56,6 +58,20 @@ def main_kernels(symbols: Iterable[str]) -> tuple[str, ...]:
     return tuple(symbol for symbol in distinct if not is_helper(symbol)) or distinct
 
 
+def listed(names: Iterable[str], most: int = 3) -> str:
+    every = list(names)
+    return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if len(every) > most else "")
+
+
+def launch_lines(symbols: Iterable[str]) -> list[str]:
+    """Each kernel once, in the order of first launches, with its part and how often a call launches it."""
+    lines = []
+    for symbol, number in Counter(symbols).items():
+        remarks = ", ".join(filter(None, [helper_kind(symbol), f"{number:,} launches" * (number > 1)]))
+        lines.append(readable(symbol) + f" ({remarks})" * bool(remarks))
+    return lines
+
+
 @functools.lru_cache(maxsize=1 << 14)
 def _parsed(symbol: str) -> tuple[str, str]:
     """The bare name, and the name with its template arguments."""
@@ -63,7 +79,7 @@ def _parsed(symbol: str) -> tuple[str, str]:
     if not names:
         name = one_line(re.sub(r"(_execute)?(_kernel)*__5x_\w+$", "", symbol).replace("_execute_", "_"), 200)
         return name, name
-    name = one_line(names[-1], 200)
+    name = one_line("::".join(names[-2:]) if names[-1] == "kernel" else names[-1], 200)
     if not rest.startswith("I"):
         return name, name
     arguments = _arguments(rest[1:], names)

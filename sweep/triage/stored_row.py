@@ -19,7 +19,7 @@ from sweep.wording import one_line
 COLUMNS = (
     *("run_id", "case_id", "case_spec", "api", "gpu_name", "cudnn_label", "plan", "notes", "is_default"),
     *("heuristic_rank", "status", "message", "output_hash", "fault_buffer", "seed", "backend"),
-    *("cudnn_version", "cudnn_version_number", "gpu_uuid", "host", *STACK, *EXTENT_COLUMNS),
+    *("cudnn_version", "cudnn_version_number", "gpu_uuid", "host", "kernels", *STACK, *EXTENT_COLUMNS),
 )
 MOST_LISTED = 10
 Wanted = dict[str, str | None]
@@ -93,6 +93,7 @@ def sighting_of(row: Row) -> Sighting:
             tuple(row["notes"] or ()),
             heuristic_rank=row["heuristic_rank"],
             is_default=bool(row["is_default"]),
+            kernels=tuple(row.get("kernels") or ()) or None,
         )
     try:
         status = Status(row["status"])

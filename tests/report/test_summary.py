@@ -26,6 +26,7 @@ def test_a_tally_is_the_same_in_pieces_as_at_once():
     for start in range(0, len(table) + 7, 7):
         pieces.add(table.slice(start, 7))
     assert (whole.rows, whole.checked, whole.findings) == (319, 318, 13)
+    assert pieces.kernels() == whole.kernels()
     assert vars(pieces) == vars(whole)
 
 

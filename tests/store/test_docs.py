@@ -13,6 +13,7 @@ from tests.made_rows import made_entry, made_row, write_run
 RESULTS, SQL = ((Path(__file__).parents[2] / "docs" / name).read_text() for name in ("results.md", "sql.md"))
 RECIPES = dict(re.findall(r"^### ([^\n]*)\n.*?```sql\n(.*?)```", SQL, re.M | re.S))
 ANSWERS = {
+    "Kernels with findings": {"kernel": ["transpose", "gemm"], "plans": [2, 1], "findings": [1, 0]},
     "Statuses of the newest run": {"status": ["passed", "passed", "wrong"], "n": [2, 2, 1]},
     "Findings by engine": {"cudnn_version": ["9.19.0"], "engine": [7], "cases": [1]},
     "Cases that no plan passed": {"case_spec": [made_entry(1).case.spec], "statuses": [["wrong"]]},
@@ -53,10 +54,10 @@ def test_a_recipe_gives_its_answer(disk, title):
     write_run(disk, "old", [made_row(0, "9.14.0", calls=30)])
     rows = [
         made_row(0, "9.14.0"),
-        made_row(0, "9.19.0", time_us=200),
+        made_row(0, "9.19.0", time_us=200, kernels=["transpose", "transpose", "gemm"]),
         made_row(0, "9.19.0", time_us=50, plan="eng62_k2=5", is_default=False),
         made_row(1, "9.14.0"),
-        made_row(1, "9.19.0", plan="eng7", status="wrong"),
+        made_row(1, "9.19.0", plan="eng7", status="wrong", kernels=["transpose"]),
     ]
     write_run(disk, "new", rows)
     assert query(disk, RECIPES[title]).select(list(ANSWERS[title])).to_pydict() == ANSWERS[title]

@@ -66,6 +66,9 @@ SCHEMA = pa.schema(
         "exposure": _TEXT,
         "unjudged": _BOOL,
         "names": pa.list_(_TEXT),
+        "kernel_change": _TEXT,
+        "kernel_detail": _TEXT,
+        "known_fault": _TEXT,
     }
 )
 

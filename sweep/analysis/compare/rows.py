@@ -14,6 +14,7 @@ from sweep.analysis.compare.accepting import with_accepted
 from sweep.analysis.compare.comparison import SCHEMA, Comparison, Pairing, Side
 from sweep.analysis.compare.conditions import align_devices, differences
 from sweep.analysis.compare.earlier_runs import Wander
+from sweep.analysis.compare.kernel_changes import kernel_changes
 from sweep.analysis.compare.matching import match
 from sweep.analysis.compare.reach import exposures, unjudged
 from sweep.analysis.compare.reasons import explain
@@ -21,11 +22,12 @@ from sweep.analysis.compare.side_effects import side_effects
 from sweep.analysis.compare.speeds import SPEED_COLUMNS, pair_speeds
 from sweep.analysis.compare.workload_time import workload_times
 from sweep.analysis.correctness import EXTENT_COLUMNS
+from sweep.analysis.findings.known import known_fault_ids
 from sweep.analysis.harm import by_harm, harm
 from sweep.analysis.models.named_cases import named_cases, names_by_row
 from sweep.analysis.speed import EFFECT, Ints, Speeds, check_effect
 from sweep.analysis.stack import STACK, stack_of, stack_text
-from sweep.analysis.verdict import Scope, Verdict
+from sweep.analysis.verdict import CODE, Scope, Verdict
 from sweep.errors import CannotRun, UserError
 from sweep.rows.columns import CASE_SUMMARY
 from sweep.rows.exposure import Exposure
@@ -40,7 +42,7 @@ COLUMNS = (
     *("run_id", "cudnn_label", "is_default", "exposure", "plans", "notes", "message", *EXTENT_COLUMNS),
     *SPEED_COLUMNS,
     *("input_hash", "output_hash", "disturbances", "seed", "backend", *STACK, "names", "name_calls"),
-    "deterministic_mode",
+    *("deterministic_mode", "kernels"),
 )
 """The columns of a row that a comparison reads."""
 
@@ -58,6 +60,7 @@ def compare_rows(
     """Each side is one version of one run. It gets one part in `pairings` of the chance of a false alarm."""
     check_effect(effect)
     pairing = Pairing(_side(base, "base"), _side(new, "new"))
+    base_faults = known_fault_ids(base)  # While it names its own GPU.
     base, warnings = align_devices(base, new, across_devices)
     pairs = match(base, new)
     if not (_tried(base, pairs.base) & _tried(new, pairs.new)).any():
@@ -76,6 +79,10 @@ def compare_rows(
     columns = {name: pa.array(marks) for name, marks in side_effects(base, new, pairs).items()}
     columns["exposure"] = exposure.take(order)
     columns["unjudged"] = pa.array(unjudged(base, new, pairs, speeds, effect))
+    columns |= kernel_changes(base, new, pairs, speeds.verdict != CODE[Verdict.SAME])
+    fixed = np.where(speeds.verdict == CODE[Verdict.FIXED], pairs.base, ABSENT)
+    new_faults = known_fault_ids(new).take(indices(pairs.new))
+    columns["known_fault"] = pc.coalesce(new_faults, base_faults.take(indices(fixed)))
     stacks = (pairing.base, stack_text(stack_of(base))), (pairing.new, stack_text(stack_of(new)))
     named = named_cases(new, base)
 

@@ -16,6 +16,7 @@ from sweep.analysis.compare.newest import Newest, newest_results, without_supers
 from sweep.analysis.compare.rows import COLUMNS, combined, compare_rows
 from sweep.analysis.compare.sides import are_two_versions, pair_sides
 from sweep.analysis.compare.unfinished import without_made_up_for
+from sweep.analysis.kernel_lists import with_packed_kernels
 from sweep.analysis.models.named_cases import are_named, laid_over, named_cases, without_extras
 from sweep.analysis.narrowing import Narrowing, NothingMatches, Selection, left_out_of_imports, select
 from sweep.analysis.speed import EFFECT, check_effect
@@ -24,6 +25,7 @@ from sweep.cases.case import Case
 from sweep.cases.entry import Entry
 from sweep.errors import CannotRun
 from sweep.rows.status import Status
+from sweep.store.batchwise import read_reduced
 from sweep.store.manifest import RunInfo
 from sweep.store.store import Store
 
@@ -172,10 +174,13 @@ def _passed(store: Store, pairing: Pairing) -> int:
 def side_rows(store: Store, side: Side, columns: Sequence[str] = COLUMNS) -> pa.Table:
     wanted = pc.field("cudnn_label") == side.label
     wanted = wanted if side.where is None else wanted & side.where
-    if side.selection is None:
-        return with_fastest_sample(store.read([side.run_id], columns, wanted))
-    rows = with_fastest_sample(store.read([side.run_id], columns, wanted & side.selection.rows))
-    return laid_over(rows, side.selection.cases)
+    wanted = wanted if side.selection is None else wanted & side.selection.rows
+    rows = read_reduced(store, side.run_id, columns, wanted, _smaller).unify_dictionaries()
+    return rows if side.selection is None else laid_over(rows, side.selection.cases)
+
+
+def _smaller(rows: pa.Table) -> pa.Table:
+    return with_packed_kernels(with_fastest_sample(rows))
 
 
 def gaps_of(store: Store, runs: Sequence[RunInfo]) -> Gaps:

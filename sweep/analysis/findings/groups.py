@@ -21,7 +21,7 @@ TRAIT_COLUMNS = tuple(dict.fromkeys([*_NAMED, *all_keys("trait_columns")]))
 # Each function numbers its engines on its own: fwd's engine 69 is not wgrad's.
 _PLACE = ["cudnn_label", "api", "gpu_name", "function"]
 _ENGINE = [*_PLACE, "engine"]
-_GROUP = ["outcome", *_ENGINE, "status", "symptom", "exposure"]
+_GROUP = ["outcome", *_ENGINE, "status", "symptom", "exposure", "known_fault"]
 FINDING_COLUMNS = (*_PLACE, "case_id", "plan", "status", "exposure", *TRAIT_COLUMNS)
 
 MOST_TRAITS = 5
@@ -57,6 +57,7 @@ class Group:
     status: str
     symptom: str
     exposure: str
+    known_fault: str | None
     members: Index
     """Places in the table of findings, rising."""
     cases: int
@@ -67,7 +68,7 @@ def group_findings(findings: pa.Table, rows: pa.Table) -> list[Group]:
     """The largest group first.
 
     `rows` has `FINDING_COLUMNS` and holds every case that `findings` names. `findings` has an
-    `outcome`, a `message`, and of those columns all but the traits'.
+    `outcome`, a `message`, perhaps a `known_fault`, and of those columns all but the traits'.
     """
     if not len(findings):
         return []
@@ -80,11 +81,13 @@ def group_findings(findings: pa.Table, rows: pa.Table) -> list[Group]:
 
     findings = _placed(findings, cases).append_column("member", pa.array(np.arange(len(findings))))
     findings = findings.append_column("symptom", symptoms_of(findings["status"], findings["message"]))
+    if "known_fault" not in findings.column_names:
+        findings = findings.append_column("known_fault", pa.nulls(len(findings), pa.string()))
     case_of, plans = findings["case"].to_numpy(), findings["plan"].combine_chunks()
     of_operation = functools.cache(functools.partial(_of_same_operation, cases))
     groups = []
     for key, members in _lists(findings, _GROUP, "member").items():
-        outcome, label, api, gpu_name, function, engine, status, symptom, exposure = key
+        outcome, label, api, gpu_name, function, engine, status, symptom, exposure, known = key
         place = label, api, gpu_name, function, engine
         own = np.unique(case_of[members])
         others = matrix[np.setdiff1d(passing.get(place, own), own)]
@@ -94,7 +97,7 @@ def group_findings(findings: pa.Table, rows: pa.Table) -> list[Group]:
         alike = int(others[:, telling].all(axis=1).sum())
         ran = len(np.setdiff1d(running.get(place, own), own))
         shared = Shared(tuple(names[telling].tolist()), _knobs(plans.take(members)), len(others), alike, ran)
-        groups.append(Group(outcome, *place, status, symptom, exposure, members, len(own), shared))
+        groups.append(Group(outcome, *place, status, symptom, exposure, known, members, len(own), shared))
     return sorted(groups, key=lambda group: (-group.cases, group.members[0]))
 
 

@@ -67,11 +67,14 @@ def install(release: str, cuda_major: int) -> Path:
     return tree
 
 
-def _cache_folder(cuda_major: int) -> Path:
+def cache_root() -> Path:
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache = Path(os.environ.get("SWEEP_CACHE_DIR") or user_cache / "cudnn-sweep")
+    return Path(os.environ.get("SWEEP_CACHE_DIR") or user_cache / "cudnn-sweep").expanduser().absolute()
+
+
+def _cache_folder(cuda_major: int) -> Path:
     # Nodes of two architectures may share a home folder.
-    return cache.expanduser().absolute() / "cudnn" / f"cu{cuda_major}-{platform.machine()}"
+    return cache_root() / "cudnn" / f"cu{cuda_major}-{platform.machine()}"
 
 
 def _fetch(requirement: str, tree: Path) -> None:

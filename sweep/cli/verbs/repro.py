@@ -12,12 +12,21 @@ from sweep.cli.flags.target import USAGE, add_target_flags, require_device, targ
 from sweep.cli.printing import note, say
 from sweep.errors import CannotRun, Exit, UserError
 from sweep.report.commands import verb_command
+from sweep.report.content.known_words import known_text
 from sweep.rows.status import NOT_RUN, Status
 from sweep.store.store import Store
 from sweep.triage.repro.difference import difference_lines, find_difference
 from sweep.triage.repro.last_good import last_good
 from sweep.triage.repro.script import require_scriptable, script_for, torch_script_for
-from sweep.triage.target import Sighting, Target, described, library_name, outcome_text
+from sweep.triage.target import (
+    Sighting,
+    Target,
+    described,
+    kernel_lines,
+    known_fault_of,
+    library_name,
+    outcome_text,
+)
 from sweep.workers.process import Died
 
 
@@ -53,9 +62,12 @@ def run(args: argparse.Namespace) -> Exit:
     try:
         now = _run(target, needs_notes=file is not None)
     except CannotRun:
+        _say_kernels(stored)
+        _say_known(target, stored)
         if file and (as_torch or (stored and target.plan)):
             _emit(file, as_torch, target, stored, args.results)
         raise
+    _say_known(target, stored if now.outcome.status in NOT_RUN else [now])
     # A bad replay may crash, hang or be wrong, as the host's memory happens to lie.
     is_in_replay = all(each.outcome.replay_only for each in (now, *stored))
     if stored and stored[0].outcome.status != now.outcome.status and not is_in_replay:
@@ -78,11 +90,23 @@ def _told(sighting: Sighting) -> str:
     return f"{where}, plan {outcome.plan_name}: {outcome_text(outcome)}{time}"
 
 
+def _say_kernels(sightings: list[Sighting]) -> None:
+    for place, line in enumerate(kernel_lines(sightings)):
+        say(f"{'' if place else 'kernels':<8}{line}")
+
+
+def _say_known(target: Target, sightings: list[Sighting]) -> None:
+    for each in sightings:
+        if fault := known_fault_of(target.case, each):
+            say(known_text(fault.id))
+
+
 def _run(target: Target, needs_notes: bool) -> Sighting:
     require_device(target)
     with target.workers() as group:
         now = Sighting(target.measure(group.supervisor(0)), group.origins[0])
         say(f"now     {_told(now)}")
+        _say_kernels([now, target.stored] if target.stored else [now])
         if now.outcome.mismatches and now.outcome.plan:
             difference = None
             with suppress(Died):

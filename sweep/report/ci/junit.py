@@ -17,6 +17,7 @@ from sweep.analysis.arrays import ABSENT, among, count_values, numbered, texts
 from sweep.analysis.verdict import Scope
 from sweep.report.commands import Results
 from sweep.report.content.entries import commands_of, tone
+from sweep.report.content.known_words import known_text
 from sweep.report.content.model_words import TONES, layers_of, summary_of, titles_of
 from sweep.report.content.names import some_names
 from sweep.report.content.report import Report
@@ -59,7 +60,8 @@ def write_junit(report: Report, out: TextIO) -> None:
     said = Element("system-out")
     stacks = (f"{side} ran with {text}" for side, text in report.stacks if text)
     left_out = (f"Not covered: {line}" for line in report.not_covered)
-    said.text = "\n".join([answer.impact, answer.headline, *stacks, *report.warnings, *left_out])
+    kernels = (f"Checked with {line}" for line in report.kernels)
+    said.text = "\n".join([answer.impact, answer.headline, *stacks, *kernels, *report.warnings, *left_out])
     _write(said, out)
     out.write("</testsuite>\n</testsuites>\n")
 
@@ -140,11 +142,13 @@ def _case(entry: dict[str, Any], command: str) -> Element:
     if tag := entry["tag"]:
         ratio = f" {times(entry['ratio'])}" if entry.get("ratio") else ""
         message = f"{entry['outcome']}{ratio}{_in(entry['names'])}: exposure {entry['exposure']}"
+        message += f"; known fault {entry['known_fault']}" if entry["known_fault"] else ""
         message += f"; {entry['detail']}" if entry["detail"] else ""
         outcome = SubElement(case, tag, message=one_line(message, 300))
         if tag == "failure":
             outcome.set("type", entry["outcome"])
-            outcome.text = f"{message}\n{command}"
+            lines = message, known_text(entry["known_fault"]), entry["kernel_detail"], command
+            outcome.text = "\n".join(filter(None, lines))
     return case
 
 

@@ -60,6 +60,8 @@ def _blocks(report: Report) -> Iterator[str]:
         yield f"> And {count(len(report.warnings) - _MOST_NOTES, 'more warning')}."
     yield "Not covered:\n" + "\n".join(f"- {_prose(line)}" for line in report.not_covered[:_MOST_NOTES])
     yield _table(report.sides)
+    if report.kernels:
+        yield "Kernels checked:\n" + "\n".join(f"- {_text(line)}" for line in report.kernels[:_MOST_NOTES])
     urgent = [(section, card) for section in report.sections for card in section.cards if card.is_urgent]
     urgent.sort(key=lambda pair: pair[1].harm)
     for _, pairs in groupby(urgent, lambda pair: (pair[1].harm, pair[0].outcome)):
@@ -92,9 +94,10 @@ def _cards(cards: Sequence[Card]) -> Iterator[str]:
 def _card(card: Card) -> str:
     example = card.examples[0]
     traits = f" In common: {', '.join(map(_code, card.traits))}." if card.traits else ""
-    lines = [f"- **{_text(card.title)}**, {card.size}.{traits} {card.contrast}"]
+    lines = [f"- **{_text(card.title)}**, {card.size}.{traits} {card.contrast} {card.kernels}".rstrip()]
+    lines += [f"  - {_prose(card.known)}"] * bool(card.known)
     lines += [f"  - In {_code(card.names)}"] * bool(card.names)
-    lines += [f"  - {_code(text)}" for text in (example.case_spec, example.detail) if text]
+    lines += [f"  - {_code(text)}" for text in (example.case_spec, example.detail, example.kernels) if text]
     return "\n".join([*lines, f"  - {code_span(example.command)}"])
 
 

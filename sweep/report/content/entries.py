@@ -6,13 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweep.analysis.arrays import flags
+from sweep.analysis.arrays import ABSENT, among, flags, texts
 from sweep.analysis.compare.comparison import Comparison
 from sweep.analysis.compare.matching import pins
+from sweep.analysis.findings.known import known_fault_ids
 from sweep.analysis.harm import by_harm
+from sweep.analysis.kernel_lists import kernel_lists
 from sweep.analysis.verdict import REGRESSIONS, Scope, Verdict
 from sweep.report.commands import Results, repro_command
 from sweep.rows.columns import CASE_SUMMARY
+from sweep.rows.kernel_names import listed, main_kernels, readable
 from sweep.rows.status import FINDINGS, NOT_RUN, Status
 
 _OF_ROW = ("run_id", "cudnn_label", "plan", "status", "time_us")
@@ -27,6 +30,7 @@ ENTRY_COLUMNS = (
     "message",
     "tflops",
     "names",
+    "kernels",
 )
 """What `of_rows` reads."""
 
@@ -69,14 +73,23 @@ def of_comparison(comparison: Comparison) -> pa.Table:
         for name in (*CASE_SUMMARY, *_OF_PAIR, "exposure", "base_run_id", "base_label", "names")
     }
     columns |= {name: table[f"new_{name.removeprefix('cudnn_')}"] for name in _OF_ROW}
+    columns |= {name: table[name] for name in ("kernel_change", "kernel_detail", "known_fault")}
     columns |= {"outcome": table["verdict"], "detail": table["reason"], "place": np.arange(len(table))}
     return ordered(pa.table(columns))
 
 
 def of_rows(rows: pa.Table) -> pa.Table:
     columns = {name: rows[name] for name in (*CASE_SUMMARY, *_OF_ROW, "exposure", "tflops", "names")}
+    columns |= {"kernel_detail": _kernels_of_findings(rows), "known_fault": known_fault_ids(rows)}
     scope = pc.if_else(flags(rows["is_default"]) | pins(rows), str(Scope.DEFAULT), str(Scope.PLAN))
     return ordered(pa.table(columns | {"outcome": rows["status"], "detail": rows["message"], "scope": scope}))
+
+
+def _kernels_of_findings(rows: pa.Table) -> pa.Array:
+    marks, codes = among(rows["status"], FINDINGS), np.full(len(rows), ABSENT)
+    kernels = kernel_lists(rows["kernels"].filter(marks))
+    codes[marks] = kernels.codes
+    return texts((f"runs {listed(map(readable, main_kernels(each)))}" for each in kernels.lists), codes)
 
 
 def commands_of(entries: pa.Table, results: Results) -> list[str]:

@@ -18,7 +18,7 @@ from sweep.wording import count, figure, times
 LONGEST = 15
 _MOST_ACCEPTANCES = 50
 _ORIGINS = {"gpu_name": "device", **STACK, "plans": "plans", "seed": "seed"}
-SIDE_COLUMNS = ("run_id", "cudnn_label", "case_id", "started_at", *_ORIGINS)
+SIDE_COLUMNS = ("run_id", "cudnn_label", "case_id", "started_at", "status", "kernels", *_ORIGINS)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from sweep.report.content import listings, model_listings
 from sweep.report.content.answer import Answer, answer_of
 from sweep.report.content.coverage import not_covered, without_result
 from sweep.report.content.entries import ENTRY_COLUMNS, of_comparison, of_rows, tone, worst_first
+from sweep.report.content.kernel_counts import Worker, kernel_counts
 from sweep.report.content.sections import Section, sections_of
 from sweep.rows.status import NOT_RUN
 
@@ -47,6 +48,7 @@ class Report:
     criteria: Criteria = field(default_factory=Criteria)
     uncovered: Mapping[str, int] = field(default_factory=dict)
     selection: Selection | None = None
+    workers: tuple[Worker, ...] = ()
 
     @property
     def narrowing(self) -> Narrowing:
@@ -150,6 +152,12 @@ class Report:
         if self.base_rows is None:
             return listings.sides({"": self.rows})
         return listings.sides({"base": self.base_rows, "new": self.rows})
+
+    @cached_property
+    def kernels(self) -> list[str]:
+        """The first time for a release, this may take seconds."""
+        sides = [self.rows] if self.base_rows is None else [self.base_rows, self.rows]
+        return list(dict.fromkeys(kernel_counts(sides, self.workers)))
 
     @cached_property
     def breakdowns(self) -> list[listings.Listing]:

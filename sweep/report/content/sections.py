@@ -14,6 +14,8 @@ from sweep.analysis.verdict import Scope, Verdict
 from sweep.cases.plan import NO_PLAN
 from sweep.report.commands import Results
 from sweep.report.content.entries import commands_of, tone, varying_columns
+from sweep.report.content.kernel_words import changes_text
+from sweep.report.content.known_words import known_text
 from sweep.report.content.names import names_in, some_names
 from sweep.wording import count, figure, one_line, times
 
@@ -55,6 +57,7 @@ class Example:
     detail: str
     command: str
     names: str
+    kernels: str
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,10 @@ class Card:
     """The models and layers of its cases."""
     traits: tuple[str, ...]
     contrast: str
+    kernels: str
+    """How its rows' kernels differ from the base's."""
+    known: str
+    """The fault of the catalogue that they all are, or empty."""
     examples: tuple[Example, ...]
     members: Index
     """Places among the report's entries."""
@@ -102,6 +109,7 @@ def sections_of(entries: pa.Table, rows: pa.Table, results: Results, is_narrowed
     varying = varying_columns(entries, "cudnn_label")
     cards: dict[str, list[Card]] = {outcome: [] for outcome in outcomes}
     ranks = harm(findings["outcome"], findings["exposure"])
+    is_compared = "kernel_change" in findings.column_names
     groups = group_findings(_blamed(findings), rows)
     for group in sorted(groups, key=lambda group: (ranks[group.members[0]], *_gravity(group, findings))):
         card = Card(
@@ -110,6 +118,8 @@ def sections_of(entries: pa.Table, rows: pa.Table, results: Results, is_narrowed
             names=names_in(findings.select(["names"]).take(group.members)),
             traits=(*group.shared.traits, *group.shared.knobs),
             contrast=_contrast(group) + " Only the cases chosen count." * is_narrowed,
+            kernels=changes_text(findings["kernel_change"].take(group.members)) if is_compared else "",
+            known=known_text(group.known_fault),
             examples=_examples(findings.take(group.members[:EXAMPLES]), results),
             members=places[group.members],
             exposure=group.exposure,
@@ -137,7 +147,9 @@ def _blamed(findings: pa.Table) -> pa.Table:
         plan = pc.coalesce(pc.if_else(gone, findings["base_plan"], plan), plan)
         status = pc.if_else(fixed, findings["base_status"], status)
     kept = findings.select(["outcome", "cudnn_label", "api", "gpu_name", "function", "case_id", "exposure"])
-    kept = kept.append_column("message", findings["detail"])
+    kept = kept.append_column("message", findings["detail"]).append_column(
+        "known_fault", findings["known_fault"]
+    )
     return kept.append_column("plan", plan).append_column("status", status.fill_null("not run"))
 
 
@@ -180,7 +192,6 @@ def _examples(entries: pa.Table, results: Results) -> tuple[Example, ...]:
             change = f"{figure(row['base_time_us'])} → {figure(row['time_us'], ' µs')}"
             interval = f"{times(row['ratio_low'])} to {times(row['ratio_high'])}"
             detail = f"{times(row['ratio'])} ({CONFIDENCE:.0%} interval {interval}), {change}: {detail}"
-        examples.append(
-            Example(row["case_spec"], " → ".join(plans), detail, command, some_names(row["names"] or []))
-        )
+        names, kernels = some_names(row["names"] or []), row["kernel_detail"] or ""
+        examples.append(Example(row["case_spec"], " → ".join(plans), detail, command, names, kernels))
     return tuple(examples)

@@ -13,6 +13,7 @@ from sweep.analysis.history.points import history_stored
 from sweep.analysis.narrowing import left_out_of_imports
 from sweep.analysis.speed import EFFECT
 from sweep.errors import CannotRun
+from sweep.report.content.kernel_counts import workers_of
 from sweep.report.content.listings import SIDE_COLUMNS
 from sweep.report.content.report import COLUMNS, Report
 from sweep.store.manifest import RunInfo
@@ -76,6 +77,7 @@ def report_on(
         criteria or Criteria(),
         uncovered,
         selection,
+        workers_of(store, (run.run_id for run in own)),
     )
 
 

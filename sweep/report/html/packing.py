@@ -34,6 +34,8 @@ def packed(report: Report) -> str:
     entries = report.entries.slice(0, MOST_ROWS)
     present = entries.column_names
     texts = {name: _coded(entries[name]) for name in _TEXTS if name in present}
+    texts["kernels"] = _coded(entries["kernel_detail"])
+    texts["known_fault"] = _coded(entries["known_fault"])
     texts["outcome"] = _coded(entries["outcome"], list(report.outcomes))
     texts["exposure"] = _coded(entries["exposure"], _most_exposed_first(entries["exposure"]))
     texts["names"] = _coded(pc.binary_join(entries["names"], "\n"), longest=None)

@@ -16,6 +16,8 @@ from sweep.analysis.verdict import REGRESSIONS, Scope, Verdict
 from sweep.report.commands import Results, repro_command
 from sweep.report.content.entries import varying_columns
 from sweep.report.content.impact import who_runs
+from sweep.report.content.kernel_words import changes_text
+from sweep.report.content.known_words import known_text
 from sweep.report.content.model_words import saving_lines
 from sweep.report.content.names import NAMES_SHOWN, names_in, some_names
 from sweep.report.tables import write_table
@@ -27,7 +29,7 @@ from sweep.wording import count, counts, either, one_line, printable
 SHOWN = 10
 """Entries of a section of regressions or failures; the other sections show half as many."""
 
-_GROUPED_BY = ["new_label", "gpu_name", "api", "function", "engine", "new_status", "exposure"]
+_GROUPED_BY = ["new_label", "gpu_name", "api", "function", "engine", "new_status", "exposure", "known_fault"]
 _BY_SPEED = (Verdict.SLOWER, Verdict.FASTER, Verdict.UNCLEAR)
 _SIDE_EFFECTS = {
     "workspace_grew": (
@@ -48,6 +50,8 @@ def lines(comparison: Comparison, results: Results = None, *, everything: bool =
     for title, verdict, rows in _sections(comparison.table):
         limit = None if everything else SHOWN if verdict in (*REGRESSIONS, *KNOWN) else SHOWN // 2
         yield from ("", f"{title} ({rows.num_rows:,}):")
+        if verdict in _BY_SPEED and (kernels := changes_text(rows["kernel_change"])):
+            yield f"  {kernels}"
         yield from map(printable, _section(verdict, rows, limit, results, varying))
     yield from map(printable, _acceptances(comparison, None if everything else SHOWN))
     yield from map(printable, _workloads(comparison))
@@ -108,6 +112,7 @@ def _section(
         chosen = rows.take(pc.array_sort_indices(size, order="descending")[:limit])
         sizes, most = [1] * chosen.num_rows, limit and NAMES_SHOWN
         names = [some_names(own, most) if own else "" for own in chosen["names"].to_pylist()]
+        kernels = [""] * chosen.num_rows
     else:
         # One fault may follow several statuses of the base, but those tell apart what was fixed.
         keys = [*_GROUPED_BY, *["base_status"] * (verdict not in (Verdict.BROKE, Verdict.STILL_FAILING))]
@@ -134,13 +139,16 @@ def _section(
         words = [either(status or "no row" for status in some.to_pylist()) for some in before]
         chosen = replaced(chosen, "base_status", pa.array(words, pa.string()))
         names = [names_in(rows.select(["names"]).take(members.values)) for members in groups["row_list"]]
+        kernels = [changes_text(rows["kernel_change"].take(members.values)) for members in groups["row_list"]]
     each = (row for batch in chosen.to_batches(1000) for row in batch.to_pylist())
-    for row, alike, named in zip(each, sizes, names, strict=True):
+    for row, alike, named, changes in zip(each, sizes, names, kernels, strict=True):
         yield f"  {_headline(row, varying)}{f'; {alike:,} alike, such as' if alike > 1 else ''}"
         yield f"    {row['case_id']}  {row['case_spec']}"
         if named:
             yield f"    {'these are ' * (alike > 1)}in {named}"
         yield f"    {one_line(row['reason'], 240)}"
+        known = known_text(row["known_fault"], with_workaround=False)
+        yield from (f"    {text}" for text in (row["kernel_detail"], changes, known) if text)
         if verdict in (*REGRESSIONS, *KNOWN):
             where = row["new_run_id"], row["new_label"], row["case_id"], row["new_plan"]
             yield f"    {repro_command(*where, api=row['api'], results=results)}"

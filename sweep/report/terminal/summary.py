@@ -9,8 +9,11 @@ import pyarrow.compute as pc
 
 from sweep.analysis.arrays import among, flags, replaced
 from sweep.analysis.compare.criteria import Criteria
+from sweep.analysis.findings.known import known_fault_ids
 from sweep.analysis.findings.symptoms import symptom_of
 from sweep.analysis.harm import EXPOSURE_CODE, gravity
+from sweep.analysis.kernel_lists import CHECKED_COLUMNS, checked_kernels
+from sweep.analysis.known_faults import KNOWN_FAULT_COLUMNS
 from sweep.analysis.models.case_results import ROW_COLUMNS
 from sweep.analysis.models.models import Models, models_of_rows
 from sweep.analysis.models.named_cases import are_named
@@ -18,6 +21,8 @@ from sweep.cases.plan import NO_PLAN
 from sweep.report.commands import Results, repro_command, resume_command, verb_command
 from sweep.report.content.coverage import not_covered
 from sweep.report.content.impact import impact_of_findings
+from sweep.report.content.kernel_words import checked_text
+from sweep.report.content.known_words import known_text
 from sweep.report.content.model_words import TIME_MEANS, model_lines, saving_lines, untested
 from sweep.report.content.names import some_names
 from sweep.rows.exposure import Exposure
@@ -35,10 +40,10 @@ _MOST_CHUNKS = 256
 
 
 class Tally:
-    """Counts of a run's rows. Its size depends on the versions, engines and named cases, not on the rows."""
+    """Counts of a run's rows. Its size depends on the versions, engines, kernels and named cases."""
 
     COLUMNS: ClassVar[tuple[str, ...]] = tuple(
-        dict.fromkeys([*ROW_COLUMNS, "backend", "plan", "message", *EXPOSURE_COLUMNS])
+        dict.fromkeys([*ROW_COLUMNS, "backend", *KNOWN_FAULT_COLUMNS, *EXPOSURE_COLUMNS])
     )
 
     def __init__(self) -> None:
@@ -47,8 +52,10 @@ class Tally:
         self.statuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """By version."""
         self.backends: set[str] = set()
+        self._kernels: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._uncounted: list[pa.Table] = []
         self.groups: Counter[tuple[str, ...]] = Counter()
-        """By version, exposure, function, engine, status and symptom. A function numbers its own engines."""
+        """By version, exposure, function, its engine, status, symptom and known fault."""
         self.examples: dict[tuple[str, ...], dict[str, Any]] = {}
         self.names: defaultdict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
         self.named = SCHEMA.empty_table().select(ROW_COLUMNS)
@@ -61,6 +68,9 @@ class Tally:
         if not self.checked_a_default:
             checked = among(rows["exposure"], [Exposure.DEFAULT]) & ~among(rows["status"], NOT_RUN)
             self.checked_a_default = bool(checked.any())
+        self._uncounted.append(rows.select(CHECKED_COLUMNS))
+        if len(self._uncounted) >= _MOST_CHUNKS or len(rows) > _MOST_CHUNKS:
+            self.kernels()
         for batch in rows.to_batches(_BATCH_ROWS):
             statuses = batch["status"].to_pylist()
             pairs = Counter(zip(batch["cudnn_label"].to_pylist(), statuses, strict=True))
@@ -74,6 +84,14 @@ class Tally:
             if any(status in FINDINGS for _, status in pairs):
                 self._group(batch.filter(pa.array([status in FINDINGS for status in statuses])))
 
+    def kernels(self) -> dict[tuple[str, str], set[str]]:
+        """By version and GPU model. Counting each small batch as it came would hold up the driver."""
+        if self._uncounted:
+            for place, kernels in checked_kernels(pa.concat_tables(self._uncounted).combine_chunks()).items():
+                self._kernels[place] |= kernels
+            self._uncounted.clear()
+        return self._kernels
+
     def _keep_named(self, rows: pa.Table) -> None:
         telling = flags(rows["is_default"]) | flags(rows["is_pinned"]) | among(rows["status"], FINDINGS)
         named = pa.concat_tables(
@@ -82,10 +100,11 @@ class Tally:
         self.named = named.combine_chunks() if named["names"].num_chunks > _MOST_CHUNKS else named
 
     def _group(self, findings: pa.RecordBatch) -> None:
-        for row in findings.to_pylist():
+        faults = known_fault_ids(pa.table(findings)).fill_null("").to_pylist()
+        for row, fault in zip(findings.drop_columns("kernels").to_pylist(), faults, strict=True):
             engine = row["plan"].partition("_")[0]
             symptom = symptom_of(row["status"], row["message"])
-            key = row["cudnn_label"], row["exposure"], row["function"], engine, row["status"], symptom
+            key = row["cudnn_label"], row["exposure"], row["function"], engine, row["status"], symptom, fault
             self.groups[key] += 1
             self.examples.setdefault(key, row)
             self.names[key].update(dict.fromkeys(row["names"] or ()))
@@ -118,15 +137,22 @@ def _by_version(tally: Tally, labels: Sequence[str]) -> Iterator[str]:
     for label in every:
         seen = tally.statuses.get(label, Counter())
         ordered = {status: seen[status] for status in [*map(str, Status), *seen]}
-        yield f"{label:<{max(map(len, every))}}  {counts(ordered) or 'no rows'}"
+        kernels = "".join(
+            f"; {checked_text(checked)} checked on {gpu_name}"
+            for (version, gpu_name), checked in sorted(tally.kernels().items())
+            if version == label
+        )
+        yield f"{label:<{max(map(len, every))}}  {counts(ordered) or 'no rows'}{kernels}"
 
 
 def _answer(tally: Tally, models: Models) -> str:
     if tally.findings:
         groups = Counter[tuple[str, str, str, str]]()
-        for (_, exposure, function, engine, status, _), rows in tally.groups.items():
+        for (_, exposure, function, engine, status, *_), rows in tally.groups.items():
             groups[exposure, function, engine, status] += rows
-        return f"{impact_of_findings(groups, tally.checked_a_default)}\n{count(tally.findings, 'finding')}:"
+        known = sum(rows for (*_, fault), rows in tally.groups.items() if fault)
+        findings = count(tally.findings, "finding") + f", {known:,} of them known" * bool(known)
+        return f"{impact_of_findings(groups, tally.checked_a_default)}\n{findings}:"
     if not tally.checked:
         return "Nothing was checked: no plan ran."
     but = "".join(f" But {clause}." for clause in untested(models.answers))
@@ -136,7 +162,7 @@ def _answer(tally: Tally, models: Models) -> str:
 def _findings(tally: Tally, run_id: str, results: Results) -> Iterator[str]:
     groups = sorted(tally.groups.items(), key=_by_harm)
     for key, rows in groups[:GROUPS_SHOWN]:
-        row, (label, exposure, function, engine, status, _) = tally.examples[key], key
+        row, (label, exposure, function, engine, status, _, fault) = tally.examples[key], key
         where = "before any plan" if engine == NO_PLAN else engine
         yield f"{label} {function} {where} ({exposure}): {rows:,} {status}{', such as' if rows > 1 else ''}"
         yield f"  {row['case_spec']}"
@@ -144,6 +170,8 @@ def _findings(tally: Tally, run_id: str, results: Results) -> Iterator[str]:
             yield f"  {'these are ' * (rows > 1)}in {names}"
         if row["message"]:
             yield f"  {one_line(row['message'], 200)}"
+        if fault:
+            yield f"  {known_text(fault, with_workaround=False)}"
         command = repro_command(run_id, label, row["case_id"], row["plan"], api=row["api"], results=results)
         yield f"  {command}"
     if rest := groups[GROUPS_SHOWN:]:
@@ -152,7 +180,7 @@ def _findings(tally: Tally, run_id: str, results: Results) -> Iterator[str]:
 
 
 def _by_harm(group: tuple[tuple[str, ...], int]) -> tuple[object, ...]:
-    (_, exposure, _, _, status, _), rows = group
+    (_, exposure, _, _, status, *_), rows = group
     return EXPOSURE_CODE.get(exposure, 0), gravity(status), -rows, group[0]
 
 

@@ -20,7 +20,7 @@ from sweep.measure.checks.passes import Pass
 from sweep.measure.devices import sources
 from sweep.rows.outcome import Outcome
 from sweep.rows.status import Status
-from sweep.triage.target import Sighting, Target, library_name, names_data, outcome_text
+from sweep.triage.target import Sighting, Target, kernel_lines, library_name, names_data, outcome_text
 from sweep.version import __version__
 from sweep.wording import one_line
 
@@ -165,6 +165,10 @@ def _header(target: Target, sightings: Sequence[Sighting], last_good: str | None
     good = [f"Last good version: {last_good}"] if last_good else []
     for text in (*dict.fromkeys(map(_seen, sightings)), *good):
         yield from textwrap.wrap(one_line(text), WIDTH - 2, subsequent_indent="  ")
+    # Unbroken, so that a search finds a name; and of the failure, which is what the script looks for.
+    shown = [each for each in sightings if each.outcome.is_finding] or sightings
+    for place, line in enumerate(kernel_lines(shown)):
+        yield f"{'' if place else 'Kernels:':<9}{one_line(line)}"
 
 
 def _written_by() -> str:

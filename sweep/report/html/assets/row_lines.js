@@ -62,6 +62,8 @@ function detailsLine(rows, columns, row) {
     { colSpan: columns.length + 1 },
     element("a", { className: "own-link", href: `#rows?row=${rows.name(row)}`, ariaLabel: "Link to this row" }, "Link"),
     element("div", {}, value("detail")),
+    value("known_fault") ? element("div", {}, `Known fault ${value("known_fault")}`) : "",
+    value("kernels") ? element("div", { className: "quiet code" }, value("kernels")) : "",
     element("div", { className: "quiet" }, [...new Set(facts)].filter(Boolean).join(" · ")),
     element("div", { className: "quiet code" }, unstated(rows, row)),
     rows.names(row).length > NAMES_IN_A_CELL ? element("div", { className: "quiet code" }, rows.names(row).join(", ")) : "",
