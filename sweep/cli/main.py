@@ -24,6 +24,7 @@ VERBS = {
     "compare": ("compare", "judge NEW against BASE: may we upgrade?"),
     "history": ("history", "follow cases over runs and versions"),
     "report": ("report", "write a report as HTML, Markdown, JUnit or CSV"),
+    "faults": ("faults", "group a run's findings into faults, and investigate the new ones"),
     "repro": ("repro", "run a row again, or write a stand-alone script for it"),
     "shrink": ("shrink", "reduce a failing case to a smallest one"),
     "bisect": ("bisect", "find the first cuDNN release at which a case fails or slows"),

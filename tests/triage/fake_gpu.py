@@ -288,7 +288,7 @@ class DeviceArray:
         return self._bytes.copy()
 
 
-def main():
+def install():
     loaded = []
 
     def load(path):
@@ -309,6 +309,10 @@ def main():
         sys.modules["cudnn"] = FakeFrontend(loaded)
     else:
         runtime.deviceSynchronize = lambda: None
+
+
+def main():
+    install()
     sys.argv = sys.argv[1:]
     runpy.run_path(sys.argv[0], run_name="__main__")
 

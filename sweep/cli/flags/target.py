@@ -2,7 +2,6 @@
 
 import argparse
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from sweep.analysis.compare.sides import choose
@@ -12,12 +11,11 @@ from sweep.cases.plan import APIS, NO_PLAN, PlanName, parse_plan
 from sweep.cli.flags.store import add_store_flags, open_store
 from sweep.errors import CannotRun, UserError
 from sweep.jobs.config_values import errata_of_environment, settings_of, stored_rules
+from sweep.jobs.row_target import config_of_row
 from sweep.measure.options import Options
 from sweep.ops.one_line import parse_case, parse_entry
 from sweep.ops.registry import by_function
 from sweep.rows.outcome import Plan
-from sweep.rows.row import Row
-from sweep.store.manifest import RunInfo
 from sweep.triage.stored_row import find_row, sighting_of
 from sweep.triage.target import Target
 from sweep.workers.gpus import lacks_gpu
@@ -117,22 +115,8 @@ def _stored(args: argparse.Namespace, verb: str) -> Target:
     with open_store(args) as store:
         choice = choose(store.runs(), args.what[0])
         row = find_row(store, choice, case, wanted, verb)
-    config, stored = choice.run.config, sighting_of(row)
-    kept = {key: config.get(key) for key in ("timeout_s", "plan_budget_s", "max_workspace")}
-    if stored.outcome.plan is None:  # Which plans are looked at may be what went wrong.
-        kept |= {key: config.get(key) for key in ("plans", "knob_samples", "deterministic", "errata_rules")}
-    backend = config.get("backend") or row["backend"]
-    library = _library(choice.run, row, backend) if args.backend in (None, backend) else None
-    kept |= {"backend": backend, "cudnn": library, "seed": row["seed"]}
+    kept, stored = config_of_row(choice.run, row), sighting_of(row)
+    if args.backend not in (None, kept["backend"]):
+        kept["cudnn"] = None
     target = _target(args, kept, parse_case(row["case_spec"]), row["api"], stored.outcome.plan)
     return replace(target, stored=stored)
-
-
-def _library(run: RunInfo, row: Row, backend: str) -> str | None:
-    """The run's folder, if it is here too; else the row's release, for `wheel` may have changed since."""
-    given = run.config.get("cudnn") or []
-    typed = dict(zip(run.labels, given if isinstance(given, list) else [given], strict=False))
-    library: str | None = typed.get(row["cudnn_label"])
-    if backend != "cudnn" or (library and "/" in library and Path(library).expanduser().exists()):
-        return library
-    return row["cudnn_version"] or library

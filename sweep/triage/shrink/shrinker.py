@@ -65,9 +65,18 @@ def _afresh(target: Target, timed: bool, supervisor: Supervisor) -> Outcome:
 
 
 class Shrinker:
-    def __init__(self, target: Target, pool: ProbePool, limit_s: float, start: float) -> None:
+    def __init__(
+        self,
+        target: Target,
+        pool: ProbePool,
+        limit_s: float,
+        start: float,
+        mark: Callable[[Outcome], object] = lambda _: None,
+    ) -> None:
+        """`mark` gives something more that a smaller case must share with the first."""
         self._target, self._pool, self._limit_s, self._start = target, pool, limit_s, start
-        self.first, self._timed, seconds = pool.submit(self._first).result()
+        self._mark = mark
+        self.first, self.timed, seconds = pool.submit(self._first).result()
         """What the case does before it is reduced."""
         self._target = target = target.pinned(self.first.outcome)
         timeout_s = target.options.timeout_s
@@ -88,14 +97,15 @@ class Shrinker:
 
     def _is_same(self, outcome: Outcome) -> bool:
         first = self.first.outcome
-        return _marks(outcome, bool(first.replay_only)) == _marks(first, bool(first.replay_only))
+        is_alike = _marks(outcome, bool(first.replay_only)) == _marks(first, bool(first.replay_only))
+        return is_alike and self._mark(outcome) == self._mark(first)
 
     def _is_alike(self, varied: Outcome | None) -> bool:
         """A variation may have another plan."""
         return varied is not None and self._is_same(replace(varied, plan=self.first.outcome.plan))
 
     def _probe(self, targets: Sequence[Target], share: float) -> list[Outcome | None]:
-        works = [partial(probe, replace(each, options=self._options), self._timed) for each in targets]
+        works = [partial(probe, replace(each, options=self._options), self.timed) for each in targets]
         return self._pool.run(works, self._start + share * self._limit_s)
 
     def _fails(self, cases: Sequence[Case]) -> list[bool | None]:
@@ -111,7 +121,7 @@ class Shrinker:
         is_done = search.run()
         for case in reversed(search.trail):
             target = replace(self._target, case=case)
-            confirming = self._pool.submit(partial(_afresh, target, self._timed))
+            confirming = self._pool.submit(partial(_afresh, target, self.timed))
             variations = varied_targets(target)
             outcomes = self._probe([varied for _, varied in variations], VARIATION_SHARE)
             if self._is_same(outcome := confirming.result()):

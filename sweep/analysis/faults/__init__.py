@@ -1,0 +1,1 @@
+"""Group findings into faults, and tell new faults from known ones."""

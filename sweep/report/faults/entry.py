@@ -1,0 +1,93 @@
+"""A proposed entry for the catalogue, in the form of its file."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+
+from sweep.analysis.faults.evidence import FAILS, FAILS_ON_OTHERS, PASSES, Evidence
+from sweep.analysis.faults.grouping import ANY_ENGINE, Fault, symptom_in
+from sweep.analysis.versions import is_version, version_order
+from sweep.cases.entry import UNPINNED
+from sweep.cases.plan import NO_PLAN
+from sweep.ops.one_line import parse_case
+from sweep.report.faults.words import title
+from sweep.rows.kernel_names import main_kernels, readable
+from sweep.rows.status import Status
+from sweep.wording import one_line
+
+SHORTEST_STEM, MOST_WORDS = 12, 20
+_HEAD = "# Proposed by `faults --investigate`. Review the id, title, needs and workaround before you add it."
+
+
+def entry_of(name: str, fault: Fault, evidence: Evidence) -> str | None:
+    """None where it failed on no release of cuDNN."""
+    seen = _versions(evidence, FAILS, FAILS_ON_OTHERS)
+    if not seen:
+        return None
+    statuses = {evidence.status, *(row["status"] for row in fault.findings)}
+    messages = {symptom_in(row): row["message"] or "" for row in fault.findings}.values()
+    values: dict[str, object] = {
+        "title": title(fault),
+        "case": evidence.case,
+        "plan": UNPINNED if evidence.plan == NO_PLAN else evidence.plan,
+        # An entry must have a condition, and one that is too narrow hides no other fault.
+        "needs": evidence.condition or [f"dtype={parse_case(evidence.case).dtype}"],
+        "statuses": sorted(statuses),
+        "message": "|".join(dict.fromkeys(map(_pattern, [evidence.message, *messages]))),
+        "kernel": _kernel_pattern({*fault.signature.kernels, *main_kernels(evidence.kernels)}),
+        "symptom": one_line(evidence.message, 300),
+        "shows": "sometimes" if evidence.status in (Status.FLAKY, Status.NONDETERMINISTIC) else None,
+        "seen_on": {version: _plans(fault, evidence, version) for version in seen},
+        "absent_on": [version for version in _versions(evidence, PASSES) if version not in seen],
+        "other_case_on": [version for version in seen if version not in _versions(evidence, FAILS)],
+        "gpu": evidence.gpu_name,
+        "exposure": evidence.exposure,
+        "workaround": "None has been tried.",
+        "confirmed": "The script of `repro --emit`." if evidence.is_confirmed else "Not confirmed.",
+    }
+    return (
+        "\n".join([_HEAD, f"[{name}]", *(f"{key} = {_toml(each)}" for key, each in values.items() if each)])
+        + "\n"
+    )
+
+
+def _versions(evidence: Evidence, *results: str) -> list[str]:
+    labels = (label for label, result in evidence.versions.items() if result in results and is_version(label))
+    return sorted({label.partition("#")[0] for label in labels}, key=version_order)
+
+
+def _plans(fault: Fault, evidence: Evidence, version: str) -> list[str]:
+    plans = [row["plan"] for row in fault.findings if row["cudnn_version"] == version]
+    plans = plans or [NO_PLAN if ANY_ENGINE in fault.signature.engines else evidence.plan]
+    return sorted({UNPINNED if plan == NO_PLAN else plan.partition("_")[0] for plan in plans})
+
+
+def _pattern(message: str) -> str:
+    """The start of the message's first clause, with any position and any numbers."""
+    clause = re.split(r"[,;\n]", re.sub(r"\[[\d, ]*\]", "[]", message))[0]
+    wild = (
+        r"\[.*?\]"
+        if word == "[]"
+        else r"-?\d\S*"
+        if re.fullmatch(r"-?\d[\d.e+-]*", word)
+        else re.escape(word)
+        for word in clause.split()[:MOST_WORDS]
+    )
+    return " ".join(wild) or "^"
+
+
+def _kernel_pattern(symbols: Iterable[str]) -> str | None:
+    """What the kernels' names share, up to their tile sizes and template arguments."""
+    stems = [re.split("<|_knob|_tilesize", readable(symbol))[0] for symbol in symbols]
+    stem = os.path.commonprefix(stems)  # noqa: RUF071
+    return re.escape(stem) if len(stem) >= SHORTEST_STEM and all(stem in each for each in symbols) else None
+
+
+def _toml(value: object) -> str:
+    """JSON's strings and lists are TOML's, except that TOML forbids a bare DEL."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_toml(key)} = {_toml(each)}" for key, each in value.items()) + " }"
+    if isinstance(value, str) and "\\" in value and "'" not in value and value.isprintable():
+        return f"'{value}'"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

@@ -1,0 +1,126 @@
+"""Sentences about a fault that the terminal, Markdown and the draft share."""
+
+from collections import Counter
+
+from sweep.analysis.faults.evidence import Evidence, pinned_line
+from sweep.analysis.faults.grouping import ANY_ENGINE, Fault
+from sweep.analysis.faults.run_faults import RunFault, RunFaults
+from sweep.analysis.versions import version_order
+from sweep.cases.plan import NO_PLAN
+from sweep.report.commands import verb_command
+from sweep.rows.exposure import Exposure
+from sweep.rows.kernel_names import readable
+from sweep.wording import count, counts, one_line
+
+LONGEST_MESSAGE = 200
+Fact = tuple[str, str, bool]
+"""A label, a text, and whether that is code, which must be shown as it is."""
+
+
+def headline(found: RunFaults) -> str:
+    unfinished = " The run is unfinished, so there may be more." * found.is_unfinished
+    if not found.faults:
+        return f"The run {found.run_id} has no findings.{unfinished}"
+    findings, new = sum(len(each.fault.findings) for each in found.faults), len(found.new)
+    are = f"{count(findings, 'finding')} of {found.run_id} {'is' if findings == 1 else 'are'}"
+    kinds = f"{new or 'none'} new, {len(found.faults) - new or 'none'} known"
+    return f"The {are} {count(len(found.faults), 'fault')}: {kinds}.{unfinished}"
+
+
+def title(fault: Fault) -> str:
+    signature = fault.signature
+    engines = ", ".join(engine for engine in signature.engines if engine not in (ANY_ENGINE, NO_PLAN))
+    return f"{signature.function} {engines}".strip() + f": {'; '.join(signature.symptoms)}"
+
+
+def extent(fault: Fault) -> str:
+    labels = sorted({row["cudnn_label"] for row in fault.findings}, key=version_order)
+    statuses = counts(dict(Counter(row["status"] for row in fault.findings).most_common()))
+    return f"{statuses} in {count(len(fault.signature.case_ids), 'case')} on {', '.join(labels)}"
+
+
+def known_as(known: RunFault) -> str:
+    return "in the catalogue" if known.entry else f"investigated in the run {known.investigated_in}"
+
+
+def condition_text(fault: Fault) -> str:
+    """What the run's own rows show."""
+    if not fault.passed:
+        return "not known, since no other case passed there"
+    passed = count(fault.passed, "case")
+    if not fault.signature.condition:
+        return f"none that sets them apart from the {passed} that passed"
+    traits = ", ".join(fault.signature.condition)
+    return f"{traits}; true of {fault.passed_alike or 'none'} of the {passed} that passed"
+
+
+def exposure_text(evidence: Evidence) -> str:
+    """It speaks only of plans that were run."""
+    rank = f"the heuristic lists a failing plan at rank {evidence.exposed_rank}"
+    text = {
+        str(Exposure.DEFAULT): "default: a framework runs a failing plan",
+        str(Exposure.AUTOTUNE): f"autotune: {rank}, so an autotuner may pick it",
+    }.get(evidence.exposure, "forced: no failing plan was found in the heuristic's lists")
+    if not evidence.nearby_asked:
+        return text
+    asked = count(evidence.nearby_asked, "nearby case")
+    return f"{text}. The heuristic was asked about {asked}, and {evidence.nearby_run or 'none'} of them ran"
+
+
+def confirmation_text(evidence: Evidence) -> str:
+    if evidence.is_confirmed:
+        return f"yes, by the stand-alone script: {evidence.script_failure}"
+    return "no" + ", though it failed again in a fresh process" * evidence.is_repeated
+
+
+def versions_text(evidence: Evidence) -> str:
+    return "; ".join(
+        f"{label}: {evidence.versions[label]}" for label in sorted(evidence.versions, key=version_order)
+    )
+
+
+def left_lines(evidence: Evidence) -> list[str]:
+    """Steps that are left for one reason share a line."""
+    reasons = dict.fromkeys(evidence.left.values())
+    return [
+        f"{', '.join(step for step, own in evidence.left.items() if own == why)}: {why}" for why in reasons
+    ]
+
+
+def facts(new: RunFault) -> list[Fact]:
+    fault, evidence, row = new.fault, new.evidence, new.fault.findings[0]
+    found = [("findings", extent(fault), False), ("condition", condition_text(fault), False)]
+    if kernels := fault.signature.kernels:
+        found.append(
+            ("kernels", readable(kernels[0]) + f" and {len(kernels) - 1} more" * (len(kernels) > 1), False)
+        )
+    if evidence is None:
+        found.append(("case", pinned_line(row["case_spec"], row["plan"]), True))
+        found.append(("seen", one_line(row["message"] or row["status"], LONGEST_MESSAGE), False))
+        return [*found, ("exposure", fault.exposure, False)]
+    found += [
+        ("smallest" if evidence.is_minimal else "case", evidence.line, True),
+        ("seen", one_line(evidence.message, LONGEST_MESSAGE), False),
+        ("confirmed", confirmation_text(evidence), False),
+        ("exposure", exposure_text(evidence), False),
+        ("versions", versions_text(evidence), False),
+    ]
+    if evidence.resembles:
+        found.append(("resembles", f"{evidence.resembles}, whose entry fits the smaller case", False))
+    found += [("not done", line, False) for line in left_lines(evidence)]
+    return found + [("folder", str(new.folder), True)] * bool(new.folder)
+
+
+def next_step(found: RunFaults) -> tuple[str, str] | None:
+    """A sentence and the command that it leads to, while a new fault has work left."""
+    open_faults = [each for each in found.new if not (each.evidence and each.evidence.is_complete)]
+    if not open_faults:
+        return None
+    folder = next(
+        (["--folder", str(each.folder.parent.absolute())] for each in open_faults if each.folder), []
+    )
+    command = verb_command("faults", found.run_id, "--investigate", *folder, results=found.results)
+    return (
+        f"To finish the work on {count(len(open_faults), 'new fault')}, on a machine with the GPU:",
+        command,
+    )
