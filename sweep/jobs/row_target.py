@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep.cases.plan import NO_PLAN
+from sweep.measure.options import HUNT
 from sweep.rows.row import Row
 from sweep.store.manifest import RunInfo
 
@@ -14,7 +15,7 @@ def config_of_row(run: RunInfo, row: Row) -> dict[str, Any]:
         kept |= {
             key: run.config.get(key) for key in ("plans", "knob_samples", "deterministic", "errata_rules")
         }
-        kept |= {"plans": "engines"} if kept["plans"] == "hunt" else {}
+        kept |= {"plans": "engines"} if kept["plans"] == HUNT else {}
     backend = run.config.get("backend") or row["backend"]
     return kept | {"backend": backend, "cudnn": _library(run, row, backend), "seed": row["seed"]}
 

@@ -21,6 +21,10 @@ def script_failure(script: str, sighting: Sighting, limit_s: float) -> str:
         (file := Path(folder, "repro.py")).write_text(script, encoding="utf-8")
         code, lines = run_python([str(file), *filter(None, [origin.cudnn_path])], limit_s)
     last = one_line(lines[-1], 300) if lines else "it printed nothing"
+    if code is None:
+        raise CannotRun(
+            f"the stand-alone script did not end in the {max(0, limit_s):.0f} s that were left for it"
+        )
     if code == 0:
         raise CannotRun("the stand-alone script passed, so the fault may be in our own checks")
     if not any(line.startswith(f"cuDNN {origin.cudnn_version_number} ") for line in lines):
@@ -29,8 +33,6 @@ def script_failure(script: str, sighting: Sighting, limit_s: float) -> str:
     may_die = outcome.replay_only or outcome.status not in _BAD_RESULTS
     if verdict and (may_die or verdict.startswith("FAILED on ") or verdict.endswith("different results")):
         return verdict
-    if code is None:
-        raise CannotRun(f"the stand-alone script did not end in the {limit_s:.0f} s that were left for it")
     if may_die and -code in _OWN_DEATHS:
         return f"it died of signal {-code} ({signal.strsignal(-code)})"
     if outcome.status is Status.TIMEOUT and (

@@ -1,0 +1,176 @@
+"""Faults planted in the rows of fuzzed cases."""
+
+import random
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from sweep.analysis.arrays import among
+from sweep.analysis.faults.grouping import group_faults
+from sweep.analysis.faults.symptom import fault_symptom
+from sweep.analysis.known_faults import known_faults_of
+from sweep.ops.conv.fuzz import draw_fields
+from sweep.ops.registry import make_case
+from sweep.rows.status import FINDINGS
+from sweep.store.store import Store
+from tests.made_rows import made_row, made_table
+
+NUMBERS = "wrong", "3 of 8 elements are wrong on integer data: [0, 0, 1] is 2, not -2"
+NAN = "wrong", "8 of 8 elements are wrong on integer data: [0, 0, 0] is nan, not 7"
+GAPS = "out_of_bounds", "wrote at byte 64 of x, into an input or a gap between elements"
+CRASH = "crashed", "broke its device context (cudaErrorMisalignedAddress) while running"
+
+
+@cache
+def cases():
+    rng = random.Random(1)
+    drawn = [make_case(**draw_fields(rng) | {"function": "dgrad"}) for _ in range(600)]
+    return [(case, made_row(case.spec, is_default=False)) for case in drawn]
+
+
+def engine(fault, plan="eng78", label="9.19.0", kernel=None):
+    """`fault` gives a case's status and message, or nothing. Each type has a kernel of its own."""
+    return [
+        row
+        | {
+            "plan": plan,
+            "cudnn_label": label,
+            "kernels": [f"{kernel or plan}_{case.dtype}", "nchwToNhwcKernel"],
+        }
+        | dict(zip(("status", "message"), fault(case) or (), strict=False))
+        for case, row in cases()
+    ]
+
+
+def faults_of(rows):
+    table = made_table(rows)
+    return group_faults(table.filter(among(table["status"], FINDINGS)).to_pylist(), table)
+
+
+def conditions(rows):
+    return sorted(fault.signature.condition for fault in faults_of(rows))
+
+
+def is_uneven(case):
+    return case.pad != case.pad_post
+
+
+def has_gaps(case):
+    return "put_stride" in case.spec
+
+
+def is_first(case):
+    return case.layout == "channels_first"
+
+
+def by_chance(case, share):
+    return random.Random(case.id).random() < share
+
+
+UNEVEN, STRIDES, FIRST = (
+    ("padding differs before and after",),
+    ("strides of its own",),
+    ("layout=channels_first",),
+)
+
+
+def test_one_fault_spans_kernels_knobs_versions_and_statuses():
+    def fault(case):
+        return is_uneven(case) and (CRASH if by_chance(case, 0.2) else NUMBERS)
+
+    rows = [*engine(fault), *engine(fault, "eng78_k2=1", kernel="other"), *engine(fault, label="9.14.0")]
+    [found] = faults_of(rows)
+    assert (found.signature.condition, found.passed_alike) == (UNEVEN, 0)
+    assert found.signature.symptoms == ("wrong numbers on integer data", "crashes")
+
+
+@pytest.mark.parametrize("second", [GAPS, NAN])
+def test_two_causes_in_one_engine_are_two_faults_whatever_they_show(second):
+    rows = engine(lambda case: NAN if is_first(case) else has_gaps(case) and second)
+    assert [condition[0] for condition in conditions(rows)] == [*FIRST, *STRIDES]
+
+
+def test_three_causes_with_one_symptom_are_three_faults():
+    rows = engine(lambda case: (is_uneven(case) or has_gaps(case) or case.mode == "convolution") and NUMBERS)
+    assert conditions(rows) == [("mode=convolution",), UNEVEN, STRIDES]
+
+
+def test_an_exact_cause_is_not_lost_among_failures_that_no_trait_explains():
+    rows = engine(lambda case: (has_gaps(case) or by_chance(case, 0.05)) and NUMBERS)
+    assert conditions(rows) == [(), STRIDES]
+
+
+@pytest.mark.parametrize(
+    "fails",
+    [
+        lambda case: case.dtype in ("fp16", "bf16") and is_first(case),
+        lambda case: is_first(case) and by_chance(case, 0.8 if len(case.pad) == 3 else 0.3),
+        lambda case: by_chance(case, 0.1),
+    ],
+    ids=["two types", "likelier in 3-D", "no trait"],
+)
+def test_one_cause_is_not_split(fails):
+    assert len(faults_of(engine(lambda case: fails(case) and NAN))) == 1
+
+
+def test_engines_share_a_fault_only_if_they_share_a_main_kernel():
+    def fault(case):
+        return is_uneven(case) and NUMBERS
+
+    rows = [*engine(fault, "eng1"), *engine(fault, "eng2"), *engine(fault, "algo0", kernel="eng1")]
+    assert [each.signature.engines for each in faults_of(rows)] == [("algo0", "eng1"), ("eng2",)]
+
+
+def test_a_lone_finding_is_not_the_fault_that_its_version_lacks():
+    lone = next(case for case, _ in cases() if is_first(case))
+    rows = [
+        *engine(lambda case: is_first(case) and NAN),
+        *engine(lambda case: case == lone and NAN, label="9.14.0"),
+    ]
+    assert len(faults_of(rows)) == 2
+
+
+def test_a_fault_is_recognised_in_other_cases_and_another_is_not():
+    rows = engine(lambda case: is_first(case) and NAN)
+    [tonight], [tomorrow] = faults_of(rows[:300]), faults_of(rows[300:])
+    [other] = faults_of(engine(lambda case: has_gaps(case) and NAN))
+    assert tonight.signature.is_same(tomorrow.signature)
+    assert not tonight.signature.is_same(other.signature)
+    assert not tonight.signature.is_same(replace(tomorrow.signature, function="wgrad"))
+
+
+def test_a_default_plan_comes_first_and_a_wrong_result_before_a_crash():
+    kinds = [("eng1", CRASH, False), ("eng2", NAN, False), ("eng3", CRASH, True)]
+    rows = [
+        made_row(plan=plan, status=seen[0], message=seen[1], is_default=flag) for plan, seen, flag in kinds
+    ]
+    assert [fault.signature.engines for fault in faults_of(rows)] == [("eng3",), ("eng2",), ("eng1",)]
+
+
+def test_without_the_catalogue_the_sample_falls_into_the_catalogues_faults():
+    rows = Store(str(Path(__file__).parents[2] / "results/sample")).read(["sample"])
+    findings = rows.filter(among(rows["status"], FINDINGS))
+    named = [
+        row | {"id": each.id}
+        for row, each in zip(findings.to_pylist(), known_faults_of(findings), strict=True)
+    ]
+    groups = [sorted({row["id"] for row in fault.findings}) for fault in group_faults(named, rows)]
+    assert sorted(groups) == [[name] for name in sorted({row["id"] for row in named})]
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "symptom"),
+    [
+        ("flaky", f"wrong once, and not when run again: {NAN[1]}", "NaN on integer data"),
+        ("out_of_bounds", f"wrote 8 bytes past the end of y (64 bytes); {NAN[1]}", "writes outside y"),
+        ("out_of_bounds", "wrote into the input w", "writes into the input w"),
+        ("wrong", "precision is lost on real-valued data: the errors'", "wrong numbers on real-valued data"),
+        ("error", "cudnnBackendExecute: CUDNN_STATUS_EXECUTION_FAILED_CUDART (5003)", "crashes"),
+        ("error", "cudnnBackendExecute: CUDNN_STATUS_BAD_PARAM (2000)", "fails with CUDNN_STATUS_BAD_PARAM"),
+        ("timeout", None, "hangs"),
+    ],
+)
+def test_symptoms(status, message, symptom):
+    assert fault_symptom(status, message, None) == symptom

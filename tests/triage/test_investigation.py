@@ -1,0 +1,67 @@
+import pytest
+
+from sweep.errors import CannotRun
+from sweep.measure.options import Options
+from sweep.ops.one_line import parse_case, parse_entry
+from sweep.rows.outcome import Origin, Outcome, Plan
+from sweep.rows.status import Status
+from sweep.triage.investigation.nearby import nearby_cases
+from sweep.triage.investigation.script_run import script_failure
+from sweep.triage.repro.script import script_for
+from sweep.triage.target import Sighting, Target
+from tests.triage.faulty_engines import give_scripts_a_gpu, library
+
+ENTRY = parse_entry("fwd input=1x2x5 filter=2x2x2 engine=3")
+TARGET = Target(ENTRY.case, "graph", Plan(*ENTRY.pinned_plans), "cudnn", None, Options(timeout_s=0.3))
+LOADED = "print('cuDNN 91900 from here', flush=True)\n"
+
+
+def sighting(status, path=None):
+    origin = Origin("cudnn", "9.19.0", 91900, path, "NVIDIA H100", "GPU-0", "node", None)
+    return Sighting(Outcome(TARGET.plan, Status(status), "as stored"), origin)
+
+
+@pytest.mark.parametrize(
+    ("status", "planted", "said"),
+    [("crashed", "breaks", "misaligned address"), ("timeout", "hangs", "it hung")],
+)
+def test_a_script_confirms_a_crash_and_a_hang(tmp_path, monkeypatch, status, planted, said):
+    give_scripts_a_gpu(tmp_path, monkeypatch)
+    seen = sighting(status, library(tmp_path, "9.19.0", planted))
+    assert said in script_failure(script_for(TARGET, [seen]), seen, 30)
+
+
+@pytest.mark.parametrize(
+    ("script", "why"),
+    [
+        (f"{LOADED}print('PASSED')", "may be in our own checks"),
+        (f"{LOADED}1 / 0", "another way: ZeroDivisionError"),
+        (f"{LOADED}print('FAILED: cudnnBackendFinalize: 4001'); exit(1)", "another way"),
+        (f"{LOADED}import os; os.abort()", "another way"),
+        ("print('cuDNN 91400 from there\\nFAILED on integer data'); exit(1)", "did not load cuDNN 9.19.0"),
+    ],
+)
+def test_no_other_end_of_a_script_confirms_a_wrong_result(script, why):
+    with pytest.raises(CannotRun, match=why):
+        script_failure(script, sighting("wrong"), 30)
+
+
+def test_a_script_is_ended_at_its_deadline():
+    with pytest.raises(CannotRun, match="did not end"):
+        script_failure("import time; time.sleep(600)", sighting("timeout"), 0.2)
+
+
+def test_nearby_cases_are_larger_and_keep_the_condition():
+    case = parse_case("wgrad input=1x3x5x5 filter=8x3x2x2 pad=1 pad_post=0 dtype=fp16")
+    first, *nearby = nearby_cases([case], ["layout=channels_first", "dtype=fp16"], "graph")
+    assert first == case
+    assert {(each.layout, each.pad_post, each.input[1] % 8) for each in nearby} == {
+        ("channels_first", (0, 0), 3)
+    }
+    assert {"bf16", "fp32"} < {each.dtype for each in nearby}
+    assert max(each.input for each in nearby) == (32, 259, 21, 21)
+
+
+def test_nearby_attention_keeps_one_query_and_the_last_tile():
+    cases = nearby_cases([parse_case("sdpa_bwd q=1x2x1x64 kv=1x1x64x64 dtype=bf16")], [], "graph")
+    assert {(each.q[2], each.kv[2]) for each in cases} == {(1, 64), (1, 576), (1, 2112)}
