@@ -24,6 +24,8 @@ SLOWEST_FLOPS, SLOWEST_TERM_S = 1e10, 1e-6
 """The pace of the most naive engine: over the whole case, and along one serial sum."""
 PATIENCE = 10
 """Work that is not one plan's (listing, the reference) may take this many plan limits."""
+HUNT_WAIT_S, HUNT_WAIT_ALONE_S = 1.5, 5.0
+"""A kernel that hangs stops every lane. So a hunt waits this long, beyond what the slowest engine needs."""
 
 
 def failure(context: DeviceContext, outcome: Outcome, error: Exception) -> Outcome:
@@ -49,6 +51,11 @@ class PlanRunner:
         self._no_room: str | None = None
         self._is_spoiled = False
         self._search = None if task.only else builder.search
+        self._slowest_s = self._case.flops / SLOWEST_FLOPS + self._case.reduction_length * SLOWEST_TERM_S
+        self._launch_limit_s = self._limit_s
+        if builder.search:
+            wait_s = HUNT_WAIT_ALONE_S if task.careful or self._case.operation.uses_frontend else HUNT_WAIT_S
+            self._launch_limit_s = min(self._limit_s, wait_s + 3 * self._slowest_s)
 
     def announce(self, what: str) -> None:
         self._notify(Step(what, PATIENCE * self._limit_s))
@@ -144,7 +151,7 @@ class PlanRunner:
                 is_timed = outcome.status is Status.PASSED and self._task.timed
                 if is_timed and (not search or search.times(outcome.plan or plan)):
                     repeats = Repeats(self._context, self._task, self._notify, data, executable, workspace)
-                    outcome = repeats.run(outcome, call_s)
+                    outcome = repeats.run(outcome, call_s, self._launch_limit_s)
         except Exception as error:
             is_late = self._has_launched and isinstance(error, Declined)
             cause = Failed(f"it ran once, and then declined: {error}") if is_late else error
@@ -158,12 +165,9 @@ class PlanRunner:
     ) -> tuple[Outcome, float]:
         """With the seconds that the last call took."""
         assert outcome.plan
-        case, plan, budget_s = self._case, outcome.plan, self._context.options.plan_budget_s
-        slowest_s = case.flops / SLOWEST_FLOPS + case.reduction_length * SLOWEST_TERM_S
-        expendable = slowest_s > budget_s and not asked
-        step = Step(
-            "running", min(self._limit_s, 3 * budget_s) if expendable else self._limit_s, plan, expendable
-        )
+        plan, budget_s, limit_s = outcome.plan, self._context.options.plan_budget_s, self._launch_limit_s
+        expendable = self._slowest_s > budget_s and not asked
+        step = Step("running", min(limit_s, 3 * budget_s) if expendable else limit_s, plan, expendable)
         last = self._check_data[-1]
         for data, seen in self._checks(step, executable, workspace):
             plan, self._has_launched = replace(plan, notes=seen.notes), True

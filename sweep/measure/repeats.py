@@ -26,12 +26,12 @@ class Repeats:
     executable: Executable
     workspace: Buffer
 
-    def run(self, passed: Outcome, call_s: float) -> Outcome:
+    def run(self, passed: Outcome, call_s: float, limit_s: float) -> Outcome:
         """`passed` with its timing, or what went wrong."""
         assert passed.plan
         options = self.context.options
         calls = ((options.num_test or 10) + 7 * (options.warm_up or 0)) * (options.num_in_step or 1)
-        step = Step("timing", options.timeout_s + 2 * calls * call_s, passed.plan, replays=True)
+        step = Step("timing", limit_s + 2 * calls * call_s, passed.plan, replays=True)
         if not can_be_replayed(passed.plan):
             message = "not timed: a plan that reads through textures (use_tex) is not safe in a CUDA graph"
             return self._plainly(replace(passed, message=message), step)

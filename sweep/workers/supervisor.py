@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 from sweep.cases.plan import PlanName
 from sweep.errors import CannotRun, OwnFault
 from sweep.measure.case_runner import CaseRunner
+from sweep.measure.options import HUNT
 from sweep.measure.task import Task
 from sweep.rows.outcome import Origin, Outcome, Plan
-from sweep.rows.status import Status
+from sweep.rows.status import DEADLY, Status
 from sweep.workers.builds_ahead import BuildsAhead
 from sweep.workers.messages import DeviceUnusable, WorkerSpec
 from sweep.workers.process import BrokeDevice, Died, WorkerProcess
@@ -197,7 +198,8 @@ class Supervisor:
             message = f"one call took over {death.step.limit_s:g} s: see plan_budget_s"
             return Outcome(plan, Status.SKIPPED, message)
         alone = self._alone(task, plan)
-        if alone.status in (Status.CRASHED, Status.TIMEOUT):
+        was_hasty = death.status is Status.TIMEOUT and self._spec.options.plans == HUNT
+        if alone.status in DEADLY or was_hasty:  # A hunt's first limit is too short to be evidence.
             return alone
         if alone.is_finding:
             return replace(alone, message=f"{alone.message}; before that it {death}")

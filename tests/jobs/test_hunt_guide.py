@@ -28,7 +28,13 @@ def guide_of(earlier=None, version="9.19.0", given=()):
 
 
 def rows(spec, status="passed", kernels=("rare_kernel",)):
-    case = {"case_id": parse_case(spec).id, "case_spec": spec, "plan": "eng7_k2=3", "status": status}
+    case = {
+        "case_id": parse_case(spec).id,
+        "case_spec": spec,
+        "plan": "eng7_k2=3",
+        "status": status,
+        "heuristic_rank": 0,
+    }
     origin = {"gpu_name": "H100", "cudnn_label": "9.19.0"}
     return pa.Table.from_pylist([case | origin | {"notes": ["tensor_core"], "kernels": kernels}])
 
@@ -94,18 +100,33 @@ def test_a_damaged_file_is_named_and_kept(tmp_path, damage):
     [file] = (tmp_path / LEARNED).iterdir()
     file.write_bytes(damage(file.read_bytes()))
     files = LearnedFiles(store)
-    assert not len(found := files.read())
+    found = files.read()
+    assert not len(found)
     files.write(found)
     assert file.exists()
     assert file.name in store.warnings[0]
 
 
+def shunned_after(deaths):
+    """Each is what a case has beyond `RARE`, and a value of the knob. Engine 7 has passed on many others."""
+    knowledge = Knowledge("9", flags := array("I"))
+    passes = list(itertools.product(("", " pad=1", " stride=2", " dilation=2"), range(10)))
+    named = {}
+    for place, (extra, value) in enumerate(passes + deaths):
+        hazards = CaseFacts(parse_case(RARE + extra)).hazards(PlanName(7, knobs=((2, value),)), False)
+        knowledge.count_run(hazards, was_deadly=place >= len(passes))
+        named |= {flag_of("9", each): each[1] for each in hazards}
+    return [named[flag] for flag in flags]
+
+
 def test_an_engine_is_shunned_for_what_its_crashes_share():
-    knowledge, plan = Knowledge("9", flags := array("I")), PlanName(engine=7)
-    for extra in ("", " pad=1", " stride=2", " dilation=2") * 5:
-        knowledge.count_case(CaseFacts(parse_case(RARE + extra)))
-    for number, extra in enumerate((" stride=3", " pad=1", " dilation=2")):
-        knowledge.count_case(facts := CaseFacts(parse_case(f"{RARE}{extra} alignment=8")))
-        knowledge.count_death(facts, plan)
-        assert len(flags) == min(number, 1)
-    assert flags[0] == flag_of("9", ("deadly wgrad eng7", "alignment under 16"))
+    low = [(f"{extra} alignment=8", value) for value, extra in enumerate((" stride=3", " pad=1", ""))]
+    assert shunned_after(low[:1]) == []
+    assert shunned_after(low) == ["alignment under 16"]
+    assert shunned_after([("", 11), (" pad=1", 11), (" stride=2", 11)]) == ["k2=11"]
+
+
+def test_an_engine_whose_crashes_share_little_is_soon_left_with_the_knobs_of_the_heuristic():
+    assert "drawn knobs" in shunned_after(
+        [(" pad=1", 20), (" pad=1", 21), (" stride=2", 22), (" stride=2", 23)]
+    )

@@ -76,7 +76,7 @@ def test_nothing_is_compiled_while_the_cores_are_taken_but_a_pin(shared):
 
 def test_an_engine_is_left_out_where_it_is_known_to_crash(shared):
     line = PLAIN.format(2) + " stride=2"
-    hazards = CaseFacts(parse_case(line)).hazards(PlanName(engine=1))
+    hazards = CaseFacts(parse_case(line)).hazards(PlanName(engine=1), is_listed=False)
     Sightings(shared).add(flag_of("1.0", each) for each in hazards if each[1] == "stride 2")
     run = worker(shared)
     assert {each.plan.name.engine for each in run(line)} == {0, 2}

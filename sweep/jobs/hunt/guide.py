@@ -21,7 +21,17 @@ from sweep.rows.status import DEADLY, NOT_RUN
 from sweep.store import learned
 from sweep.store.writer import RunWriter
 
-COLUMNS = ("gpu_name", "cudnn_label", "case_id", "case_spec", "plan", "status", "notes", "kernels")
+COLUMNS = (
+    "gpu_name",
+    "cudnn_label",
+    "case_id",
+    "case_spec",
+    "plan",
+    "status",
+    "notes",
+    "kernels",
+    "heuristic_rank",
+)
 ENDLESS = 1 << 40
 
 
@@ -72,14 +82,13 @@ class Guide:
         for (model, label, case_id, spec), own in of_case:
             facts, knowledge = CaseFacts(parse_case(spec)), self._knowledge(model, label)
             self._taken[model].add(case_id)
-            knowledge.count_case(facts)
             for row in own:
                 if row["plan"] != NO_PLAN and row["status"] not in NOT_RUN:
                     plan = Plan(parse_plan(row["plan"]), tuple(row["notes"]), kernels=row["kernels"])
                     self.reached[model, knowledge.version].update(plan.kernels or ())
                     knowledge.learn(facts.of_run(plan), f"{spec} plan={plan.name}")
-                    if row["status"] in DEADLY:
-                        knowledge.count_death(facts, plan.name)
+                    hazards = facts.hazards(plan.name, is_listed=row["heuristic_rank"] is not None)
+                    knowledge.count_run(hazards, was_deadly=row["status"] in DEADLY)
 
     def learned(self) -> pa.Table:
         rows = [

@@ -2,14 +2,13 @@
 
 import re
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from sweep.cases.plan import PlanName
-from sweep.measure.plans.sightings import CaseFacts, Fact, flag_of
+from sweep.measure.plans.sightings import DRAWN_KNOBS, Fact, flag_of
 
-FEWEST_DEATHS = 2
+FEWEST_DEATHS, MOST_DEATHS = 2, 4
 _KERNEL = re.compile(r"\S+")
 """The name of an engine or a plan comes with its kind of case, and so has spaces."""
 
@@ -28,11 +27,10 @@ class Knowledge:
         self.version, self._flags = version, flags
         self.subjects: dict[str, Subject] = {}
         self.in_order: list[Subject] = []
-        self._cases: Counter[tuple[str, str]] = Counter()
-        """By function and property."""
-        self._deaths: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        """By engine and property."""
-        self._hazards: set[Fact] = set()
+        self._runs: Counter[Fact] = Counter()
+        self._deaths: Counter[Fact] = Counter()
+        """Both by hazard."""
+        self._shunned: set[Fact] = set()
 
     @property
     def kernels(self) -> set[str]:
@@ -47,17 +45,18 @@ class Knowledge:
                 subject.lines[way] = line
                 self._flags.append(flag_of(self.version, (name, way)))
 
-    def count_case(self, facts: CaseFacts) -> None:
-        self._cases.update((facts.case.function, each) for each in facts.properties)
-
-    def count_death(self, facts: CaseFacts, plan: PlanName) -> None:
-        """Each costs seconds. So the workers shun the engine where its deaths are most concentrated."""
-        hazards, function = facts.hazards(plan), facts.case.function
-        if not self._hazards.isdisjoint(hazards):
+    def count_run(self, hazards: list[Fact], was_deadly: bool) -> None:
+        """A death costs seconds. So the workers shun an engine where its deaths are most concentrated."""
+        self._runs.update(hazards)
+        if not was_deadly or not self._shunned.isdisjoint(hazards):
             return
-        deaths = self._deaths[hazards[0][0]]
-        deaths.update(facts.properties)
-        if repeated := sorted(hazard for hazard in hazards if deaths[hazard[1]] >= FEWEST_DEATHS):
-            worst = max(repeated, key=lambda each: deaths[each[1]] ** 2 / self._cases[function, each[1]])
-            self._hazards.add(worst)
-            self._flags.append(flag_of(self.version, worst))
+        deaths = self._deaths
+        deaths.update(hazards)
+        repeated = sorted(each for each in hazards if deaths[each] >= FEWEST_DEATHS)
+        # Of those that explain as much, drawn knobs cost least to give up.
+        repeated.sort(key=lambda each: (deaths[each] ** 2 / self._runs[each], each[1] == DRAWN_KNOBS))
+        for hazard in repeated[-1:] + [
+            each for each in hazards if each[1] == DRAWN_KNOBS and deaths[each] >= MOST_DEATHS
+        ]:
+            self._shunned.add(hazard)
+            self._flags.append(flag_of(self.version, hazard))

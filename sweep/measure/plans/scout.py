@@ -64,16 +64,15 @@ class Search:
             for engine in self._problem.engines():
                 with suppress(Declined):
                     chosen += self._of_engine(engine, known[engine], pins)
+            hazards, ranked = self._facts.hazards, set(listed)
+            chosen = [name for name in chosen if not self._scout.count_seen(hazards(name, name in ranked))]
             if self._facts.case.operation.uses_frontend:  # Its builders tell nothing of their load.
                 chosen = [*listed[:1], *self._draw.sample(chosen, min(1, len(chosen)))]
             self._chosen = list(dict.fromkeys(chosen))
         return self._chosen
 
     def _of_engine(self, engine: PlanName, known: list[PlanName], pins: Sequence[PlanName]) -> list[PlanName]:
-        is_compiled = self.is_compiled(engine)
-        if self._scout.count_seen(self._facts.hazards(engine)):
-            return []
-        if is_compiled:
+        if self.is_compiled(engine):
             return self._to_compile(engine, known, pins)
         names = dict.fromkeys([*known, engine, *self._neighbours(engine, known)])
         for name in names:

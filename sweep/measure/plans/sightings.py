@@ -13,7 +13,7 @@ from sweep.rows.outcome import Plan
 
 Fact = tuple[str, str]
 """A subject, and a way in which it ran. The subject is a kernel, or an engine or a plan in a kind of case."""
-ANY_WAY = "any"
+ANY_WAY, DRAWN_KNOBS = "any", "drawn knobs"
 COMPILED = "runtime_compilation"
 FLAGS = 1 << 24
 """Two facts may share a flag, which at worst costs one check."""
@@ -53,10 +53,14 @@ class CaseFacts:
         knobs_count = self.is_compiled(plan) or not plan.kernels
         return self.of_engine(plan.name) + of_kernels + self.of_knobs(plan.name) * knobs_count
 
-    def hazards(self, name: PlanName) -> list[Fact]:
-        """Any one of these says that the engine is likely to crash or hang on this case."""
+    def hazards(self, name: PlanName, is_listed: bool) -> list[Fact]:
+        """Any one of these says that the plan is likely to crash or hang on this case."""
         subject = f"deadly {self.case.function} {replace(name, knobs=())}"
-        return [(subject, each) for each in self.properties]
+        knobs = [f"k{number}={value}" for number, value in name.knobs]
+        return [
+            (subject, each)
+            for each in (*self.properties, *knobs, *[DRAWN_KNOBS] * bool(knobs and not is_listed))
+        ]
 
 
 def flag_of(version: str, fact: Fact) -> int:
