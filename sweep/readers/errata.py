@@ -23,7 +23,11 @@ _KEYS = (
 
 def read_errata(path: str) -> tuple[Rule, ...]:
     """The rules of a file that concern convolutions. The others are checked and left out."""
-    text = read_text(path, MAX_BYTES)
+    return parse_errata(read_text(path, MAX_BYTES), path)
+
+
+def parse_errata(text: str, path: str) -> tuple[Rule, ...]:
+    """`path` names the text in messages."""
     try:
         document = json.loads(text, object_pairs_hook=_fields)
     except UserError as error:

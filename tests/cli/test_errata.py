@@ -26,11 +26,11 @@ def swept(group, options):
     return rows
 
 
-def test_a_sweep_under_the_file_has_no_finding_and_every_healthy_plan(tmp_path, capsys):
+def test_a_sweep_under_narrow_rules_has_no_finding_and_every_healthy_plan(tmp_path, capsys):
     options = Options(plans="engines")
     with WorkerGroup(BACKEND, ["9.10.0", "9.19.0"], options) as group:
         write_run(tmp_path, "night", before := swept(group, options))
-        code, out, err = run(capsys, "errata", "night", "--results", tmp_path)
+        code, out, err = run(capsys, "errata", "night", "--results", tmp_path, "--narrow")
         (file := tmp_path / "errata.json").write_text(out)
         after = swept(group, replace(options, errata=read_errata(str(file))))
     assert {row["status"] for row in before} == {"passed", "wrong", "out_of_bounds"}
@@ -39,6 +39,7 @@ def test_a_sweep_under_the_file_has_no_finding_and_every_healthy_plan(tmp_path, 
     ]
     assert code == 0
     assert "fwd-eng2 (9.19.0, filter 4x6x3x3): blocks 1 wrong, and 0 that passed" in err
+    assert err.count("OPEN") == 1 and "nothing shows that the fault needs filter 4x6x3x3" in err
     assert "fwd-eng4 (9.10.0 to before 9.19.1, the whole engine): blocks 4 out_of_bounds" in err
 
 
@@ -52,12 +53,12 @@ def test_for_pytorch_there_are_no_shapes_and_its_own_rules_come_along_at_their_c
     write_run(tmp_path, "night", rows)
     code, out, err = run(capsys, "errata", "night", "--results", tmp_path, "--for", "pytorch")
     rules = json.loads(out)["rules"]
-    assert [(rule["operation"], rule["engine"], rule["cudnn_version_end"]) for rule in rules] == [
+    assert [(rule["operation"], rule["engine"], rule["cudnn_version_end"]) for rule in rules[:3]] == [
         ("ConvFwd", 2, 91901),
         ("ConvFwd", 23, 91500),
         ("ConvBwdData", 23, -1),
     ]
-    assert (code, "shape" in out) == (0, False)
+    assert (code, '_shape"' in out) == (0, False)
     assert "Healthy plans also blocked: 2. Default plans that change: 2." in err
     assert "takes 125 us in all, not 100 us; at worst 1.250×" in err
     assert "For 1 of them the run timed no successor" in err

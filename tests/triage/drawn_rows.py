@@ -2,7 +2,9 @@
 
 import random
 
-from tests.made_rows import made_row
+from sweep.triage.errata.export import export
+from sweep.triage.errata.frameworks import FRAMEWORKS
+from tests.made_rows import made_row, made_table
 
 SHAPES = [
     "input=2x16x7x9 filter=24x16x1x3",
@@ -28,3 +30,16 @@ def drawn_rows(seed):
         for label in ("9.14.0", "9.19.0")
         if draw.random() < 0.6
     ]
+
+
+def exported(rows, reader="frontend", kept=(), **options):
+    return export(made_table(rows), FRAMEWORKS[reader], kept, **options)
+
+
+def identity(row):
+    return row["case_id"], row["plan"], row["cudnn_label"]
+
+
+def costed(blocked):
+    """The rows that these rules are said to block."""
+    return {identity(row) for each in blocked for row in each.findings + each.healthy}

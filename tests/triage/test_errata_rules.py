@@ -1,3 +1,5 @@
+"""The rules of `--narrow`, and the cost of any rules."""
+
 from dataclasses import replace
 
 from hypothesis import given, settings
@@ -7,9 +9,9 @@ from sweep.cases.plan import parse_plan
 from sweep.ops.conv.errata import Rule
 from sweep.ops.one_line import parse_case
 from sweep.triage.errata.cost import cost_of
-from sweep.triage.errata.rules import rules_for
+from sweep.triage.errata.narrow import narrow_rules
 from tests.made_rows import made_row
-from tests.triage.drawn_rows import drawn_rows
+from tests.triage.drawn_rows import costed, drawn_rows, exported, identity
 
 ONE = "fwd input=2x16x7x7 filter=24x16x1x3"
 OTHER = "fwd input=2x16x7x7 filter=24x16x3x3"
@@ -21,7 +23,7 @@ def row(case=ONE, status="wrong", label="9.19.0", plan="eng5", **columns):
 
 
 def rules(*rows, **options):
-    return [replace(rule, name="") for rule in rules_for(rows, **options)]
+    return narrow_rules(rows, **options)
 
 
 def test_without_a_plan_to_spare_a_rule_blocks_its_engine_on_the_versions_seen():
@@ -60,16 +62,29 @@ def test_the_cost_counts_what_a_rule_cannot_tell_apart_and_the_next_plan_in_line
         ),
         row(f"{ONE} dtype=bf16", "passed", plan="eng5_k2=1"),
     ]
-    cost = cost_of(rules_for(rows), rows)
+    cost = cost_of(narrow_rules(rows), rows)
     assert (cost.healthy, len(cost.changes), cost.times_us) == (2, 2, [(100.0, 150.0)])
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
-@given(st.integers(0, 10**6), st.booleans())
-def test_our_reader_blocks_every_finding_and_no_healthy_plan_that_the_cost_leaves_out(seed, with_shapes):
+def test_a_case_that_is_left_with_no_plan_is_counted():
+    rows = [
+        row(),
+        row(plan="eng6"),
+        row(OTHER, "passed"),
+        row(OTHER, "passed", plan="eng6", is_default=False),
+    ]
+    assert len(exported(rows).cost.stranded) == 1
+    assert not exported([*rows, row(OTHER, "passed", plan="eng7", is_default=False)]).cost.stranded
+
+
+@settings(max_examples=24, derandomize=True, deadline=None)
+@given(st.integers(0, 10**6), st.sampled_from(["frontend", "pytorch", "jax"]), st.booleans())
+def test_our_reader_blocks_every_finding_and_no_healthy_plan_that_the_cost_leaves_out(seed, reader, narrow):
     rows = drawn_rows(seed)
-    for each in cost_of(found := rules_for(rows, with_shapes), rows).rules:
-        for one in rows:
-            problem = parse_case(one["case_spec"]), parse_plan(one["plan"]), one["cudnn_version_number"]
-            assert not each.rule.blocks(*problem) or one in each.findings + each.healthy
-            assert one["status"] == "passed" or any(rule.blocks(*problem) for rule in found)
+    own = exported(rows, reader, narrow=narrow).own
+    said_blocked = [costed([each]) for each in own]
+    for one in rows:
+        problem = parse_case(one["case_spec"]), parse_plan(one["plan"]), one["cudnn_version_number"]
+        blocks = [each.rule.blocks(*problem) for each in own]
+        assert one["status"] == "passed" or any(blocks)
+        assert all(identity(one) in said for said, does in zip(said_blocked, blocks, strict=True) if does)

@@ -13,12 +13,11 @@ import pytest
 from sweep.backends.cudnn.install import _pip
 from sweep.errors import CannotRun
 from sweep.ops.one_line import parse_case
-from sweep.triage.errata.cost import cost_of
 from sweep.triage.errata.file import file_text
-from sweep.triage.errata.rules import PYTORCH_RULES, rules_for
+from sweep.triage.errata.pytorch import built_in_rules
 from tests.backends.cudnn.test_headers import CUDA_TYPES
 from tests.real_cudnn import RELEASES, real_cudnns  # noqa: F401
-from tests.triage.drawn_rows import drawn_rows
+from tests.triage.drawn_rows import costed, drawn_rows, exported, identity
 
 FRONTEND = "nvidia-cudnn-frontend==1.35.1"
 
@@ -60,16 +59,17 @@ def test_it_blocks_each_finding_and_what_the_cost_says(release, for_pytorch, rea
     questions, findings, costs, texts = [], [], [], ""
     for seed in range(20):
         rows = drawn_rows(seed)
-        rules = [*rules_for(rows, False), *PYTORCH_RULES] if for_pytorch else rules_for(rows)
-        cost = cost_of(rules, rows)
-        (file := tmp_path / f"{seed}.json").write_text(text := file_text(cost, 'a "comment"'))
+        how = ("pytorch", built_in_rules(None)[0]) if for_pytorch else ()
+        made = exported(rows, *how, narrow=seed % 5 > 0)
+        said_blocked = costed(made.cost.rules)
+        (file := tmp_path / f"{seed}.json").write_text(text := file_text(made, 'a "comment"'))
         texts += text
         for row in rows:
             questions.append(
                 [str(file), row["case_spec"], row["plan"], row["cudnn_version_number"], not for_pytorch]
             )
             findings.append(row["status"] == "wrong")
-            costs.append(any(row in each.findings + each.healthy for each in cost.rules))
+            costs.append(identity(row) in said_blocked)
     command = [sys.executable, "-m", "tests.triage.frontend_reader", reader, library]
     lines = "\n".join(map(json.dumps, questions))
     said = subprocess.check_output(command, input=lines, text=True, cwd=Path(__file__).parents[2])

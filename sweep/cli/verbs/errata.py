@@ -1,5 +1,5 @@
 """Write rules that block the failing plans of a run, as a cudnn-frontend errata file. The file goes to
-standard output, and what its rules cost to standard error.
+standard output, and what its rules cover, leave open and cost to standard error.
 
 exit: 0 every finding is blocked; 1 no rule can block some; 2 bad input
 """
@@ -9,26 +9,23 @@ import re
 import sys
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweep.analysis.compare.sides import ChosenRun, choose
 from sweep.cli.flags.store import add_store_flags, open_store
 from sweep.cli.printing import note
 from sweep.errors import Exit, UserError
-from sweep.ops.registry import operations
-from sweep.rows.row import Row
-from sweep.rows.status import FINDINGS, NOT_RUN
+from sweep.rows.status import NOT_RUN
 from sweep.store.store import Store
-from sweep.triage.errata.cost import cost_of
-from sweep.triage.errata.evidence import COLUMNS
-from sweep.triage.errata.file import cost_lines, file_text
-from sweep.triage.errata.rules import PYTORCH_RULES, beyond_rules, rules_for
+from sweep.triage.errata.causes import CAUSE_COLUMNS
+from sweep.triage.errata.export import export
+from sweep.triage.errata.file import file_text
+from sweep.triage.errata.frameworks import FRAMEWORKS
+from sweep.triage.errata.kept import Kept, distinct, kept_from_file
+from sweep.triage.errata.pytorch import built_in_rules
+from sweep.triage.errata.summary import summary_lines
 from sweep.wording import count
-
-PYTORCH_NOTE = (
-    "For PyTorch the rules have no shapes, which it ignores. Its own two rules are included, since a file "
-    "replaces them; they now hold for 2-D as well. It compares versions with the cuDNN it was built with."
-)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,14 +36,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--for",
         dest="reader",
-        choices=("frontend", "pytorch"),
+        choices=tuple(FRAMEWORKS),
         default="frontend",
         help="who will read the file",
+    )
+    parser.add_argument(
+        "--narrow",
+        action="store_true",
+        help="spare the plans that passed, by shape and knob; layers that the run lacked stay unprotected",
+    )
+    parser.add_argument(
+        "--any-version", action="store_true", help="let the rules hold on every cuDNN, not only those seen"
+    )
+    parser.add_argument(
+        "--keep", metavar="FILE", action="append", default=[], help="include this errata file's rules"
+    )
+    parser.add_argument(
+        "--pytorch",
+        metavar="PATH",
+        help="with --for pytorch: keep the built-in rules of the PyTorch in this folder or environment",
     )
 
 
 def run(args: argparse.Namespace) -> Exit:
-
+    framework, (kept, notes) = FRAMEWORKS[args.reader], _kept(args)
     is_covered = True
     with open_store(args) as store:
         choice = choose(store.runs(), args.run)
@@ -54,8 +67,11 @@ def run(args: argparse.Namespace) -> Exit:
             raise UserError(
                 f"the run {choice.run.run_id} is the cpu backend's, whose engines are not cuDNN's"
             )
-        if choice.run.config.get("errata_rules"):
-            note("warning: the run had errata of its own, whose plans were not tried: keep those rules too")
+        if choice.run.config.get("errata_rules") and not args.keep:
+            note(
+                "warning: the run had errata of its own, whose plans were not tried: keep those rules too, "
+                "with --keep FILE"
+            )
         if choice.run.is_unfinished:
             note(f"warning: the run {choice.run.run_id} is {choice.run.state}, so findings may be missing")
         models = _models(store, choice, args.gpu)
@@ -65,13 +81,30 @@ def run(args: argparse.Namespace) -> Exit:
                 "Choose one with --gpu NAME, or write a file for each with --folder DIR"
             )
         for model, name in zip(models, _file_names(models), strict=True):
-            text, is_whole = _export(_rows(store, choice, model), choice.run.run_id, model, args.reader)
-            is_covered &= is_whole
+            table, run_id = _plans_that_ran(store, choice, model), choice.run.run_id
+            made = export(table, framework, kept, narrow=args.narrow, any_version=args.any_version)
+            rules = count(len(made.own) + len(made.kept), "rule")
+            note(f"{model}: {rules}, from {count(len(table), 'plan')} that ran in {run_id}")
+            for line in summary_lines(made):
+                note(line)
+            is_covered &= not made.beyond
+            text = file_text(made, f"For {model} and {framework.name}, from the cudnn-sweep run {run_id}")
             _write(text, Path(args.folder, name) if args.folder else None)
         store.check_whole(choice.run)
-    if args.reader == "pytorch":
-        note(PYTORCH_NOTE)
+    for line in (*framework.notes, *notes):
+        note(line)
     return Exit.OK if is_covered else Exit.FINDINGS
+
+
+def _kept(args: argparse.Namespace) -> tuple[list[Kept], list[str]]:
+    """The rules to carry along, and notes on them."""
+    from_files = [each for path in args.keep for each in kept_from_file(path)]
+    if args.reader == "pytorch":
+        built_in, about = built_in_rules(args.pytorch)
+        return distinct([*built_in, *from_files]), [about]
+    if args.pytorch is not None:
+        raise UserError("--pytorch goes with --for pytorch")
+    return distinct(from_files), []
 
 
 def _models(store: Store, choice: ChosenRun, wanted: str | None) -> list[str]:
@@ -89,28 +122,10 @@ def _file_names(models: list[str]) -> list[str]:
     return [f"errata-{stem}{f'-{number}' * clash}.json" for number, stem in enumerate(stems, 1)]
 
 
-def _rows(store: Store, choice: ChosenRun, model: str) -> list[Row]:
+def _plans_that_ran(store: Store, choice: ChosenRun, model: str) -> pa.Table:
     fits = (pc.field("gpu_name") == model) & pc.field("cudnn_label").isin(choice.labels)
     ran = ~pc.field("status").isin([str(status) for status in NOT_RUN])
-    rows: list[Row] = store.read([choice.run.run_id], COLUMNS, fits & ran).to_pylist()
-    return rows
-
-
-def _export(rows: list[Row], run_id: str, model: str, reader: str) -> tuple[str, bool]:
-    """The file, and whether it blocks every finding."""
-    rules = rules_for(rows) if reader == "frontend" else [*rules_for(rows, with_shapes=False), *PYTORCH_RULES]
-    cost, beyond = cost_of(rules, rows), beyond_rules(rows)
-    note(f"{model}: {count(len(rules), 'rule')}, from {count(len(rows), 'plan')} that ran in {run_id}")
-    for line in cost_lines(cost):
-        note(line)
-    for reason, number in beyond.items():
-        note(f"  Not blocked: {count(number, 'finding')}, since {reason}.")
-    failed = {row["op"] for row in rows if row["status"] in FINDINGS}
-    for operation in (each for each in operations() if each.name in failed and each.workarounds):
-        note(f"  To avoid a faulty plan of {operation.name}:")
-        for workaround in operation.workarounds:
-            note(f"    {workaround}")
-    return file_text(cost, f"For {model} and {reader}, from the cudnn-sweep run {run_id}"), not beyond
+    return store.read([choice.run.run_id], CAUSE_COLUMNS, fits & ran)
 
 
 def _write(text: str, file: Path | None) -> None:

@@ -23,14 +23,16 @@ class Rule:
     """In N, C, spatial order, with `ANY` for a wildcard."""
     filter_shape: Dims | None = None
 
+    def holds_on(self, version: int) -> bool:
+        return self.version_start <= version and (self.version_end is None or version < self.version_end)
+
     def blocks(self, case: Case, plan: PlanName, version_number: int) -> bool:
         return (
             isinstance(case, Convolution)
             and (case.function, plan.engine) == (self.function, self.engine)
             and case.fusion == "none"  # A fused graph numbers its engines otherwise.
             and set(self.knobs) <= set(plan.knobs)
-            and self.version_start <= version_number
-            and (self.version_end is None or version_number < self.version_end)
+            and self.holds_on(version_number)
             and _matches(self.input_shape, case.input)
             and _matches(self.filter_shape, case.filter)
         )

@@ -1,6 +1,6 @@
 """What a set of errata rules would have cost the run that they came from."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -9,8 +9,7 @@ import numpy as np
 from sweep.ops.conv.errata import Rule
 from sweep.rows.row import Row
 from sweep.rows.status import FINDINGS, Status
-from sweep.triage.errata.evidence import Evidence
-from sweep.triage.errata.rules import by_engine
+from sweep.triage.errata.evidence import Evidence, by_engine
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,8 @@ class Change:
 class Cost:
     rules: list[Blocked] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
+    stranded: list[Row] = field(default_factory=list)
+    """Default plans that passed, in cases of which several plans passed and all are blocked."""
 
     @property
     def healthy(self) -> int:
@@ -59,8 +60,13 @@ def cost_of(rules: Sequence[Rule], rows: Sequence[Row]) -> Cost:
     for row in rows:
         if row["status"] == Status.PASSED and row["heuristic_rank"] is not None and id(row) not in blocked:
             left[_choice_key(row)].append(row)
+    passed = [row for row in rows if row["status"] == Status.PASSED]
+    tried = Counter(map(_choice_key, passed))
+    spared = {_choice_key(row) for row in passed if id(row) not in blocked}
     for row in blocked.values():
         if row["is_default"]:
+            if row["status"] == Status.PASSED and tried[case := _choice_key(row)] > 1 and case not in spared:
+                cost.stranded.append(row)
             successor = min(left[_choice_key(row)], key=lambda each: each["heuristic_rank"], default=None)
             cost.changes.append(Change(row, successor))
     return cost

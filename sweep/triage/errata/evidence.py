@@ -5,7 +5,8 @@ second to fifth of the dims that cuDNN reports: N, G, C/G, spatial for an input 
 filter. So it compares a rule's batch with the number of groups, and its channels with those of one group.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -45,6 +46,15 @@ def why_no_rule(row: Row) -> str | None:
     if row["fusion"] != "none":
         return "the tag of a fused graph varies with the cudnn-frontend release"
     return None
+
+
+def by_engine(rows: Iterable[Row]) -> dict[tuple[str, int], list[Row]]:
+    """The rows that a rule can reach."""
+    groups = defaultdict(list)
+    for row in rows:
+        if not why_no_rule(row):
+            groups[row["function"], row["engine"]].append(row)
+    return dict(sorted(groups.items()))
 
 
 def _at_least_2d(row: Row) -> Shapes:

@@ -1,123 +1,65 @@
-"""From findings to errata rules.
+"""Rules that cover the causes of a run's findings.
 
-Each finding starts as the narrowest rule that every reader applies to it. Rules are merged while that blocks
-no further plan that passed. A condition that then spares no such plan is dropped: nothing shows that the
-engine is sound beyond it.
+A rule can name an engine, knobs and sizes, but no padding, stride, type or layout, and those are what
+faults depend on. So these rules name no size, and a knob only where the catalogue does.
 """
 
-import functools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
-from sweep.cases.plan import parse_plan
-from sweep.cases.tensor import Dims
-from sweep.ops.conv.errata import ANY, Rule
-from sweep.rows.row import Row
-from sweep.rows.status import FINDINGS, Status
-from sweep.triage.errata.evidence import Evidence, frontend_view, our_view, why_no_rule
-
-PYTORCH_RULES = (
-    Rule("pytorch-built-in-fwd-eng23", "fwd", 23, version_start=90800, version_end=91500),
-    Rule("pytorch-built-in-dgrad-eng23", "dgrad", 23, version_start=8000),
-)
-"""What PyTorch 2.11 blocks for 3-D convolutions, but only while no errata file is named."""
+from sweep.ops.conv.errata import Rule
+from sweep.triage.errata.causes import Cause
 
 
-def by_engine(rows: Iterable[Row]) -> dict[tuple[str, int], list[Row]]:
-    """The rows that a rule can reach."""
-    groups = defaultdict(list)
-    for row in rows:
-        if not why_no_rule(row):
-            groups[row["function"], row["engine"]].append(row)
-    return dict(sorted(groups.items()))
+def protecting_rules(causes: Iterable[Cause]) -> list[Rule]:
+    """They have no names yet."""
+    alike = defaultdict(list)
+    for cause in causes:
+        alike[cause.function, cause.engine, cause.knobs].append(cause)
+    return [
+        Rule("", *key, start, end)
+        for key, some in sorted(alike.items())
+        for start, end in _ranges({v for each in some for v in each.bad}, right_versions(some))
+    ]
 
 
-def rules_for(rows: Iterable[Row], with_shapes: bool = True) -> list[Rule]:
-    """`rows` are those of one GPU model."""
-    rules = []
-    for (function, engine), group in by_engine(rows).items():
-        if findings := [row for row in group if row["status"] in FINDINGS]:
-            healthy = Evidence([row for row in group if row["status"] == Status.PASSED])
-            found = _generalised({_narrowest(row, with_shapes) for row in findings}, healthy)
-            suffixes = [f"-{number}" for number in range(1, len(found) + 1)] if found[1:] else [""]
-            names = (f"{function}-eng{engine}{suffix}" for suffix in suffixes)
-            rules += [replace(rule, name=name) for rule, name in zip(found, names, strict=True)]
-    return rules
+def right_versions(causes: Sequence[Cause]) -> frozenset[int]:
+    return frozenset.intersection(*(cause.right for cause in causes))
 
 
-def _narrowest(row: Row, with_shapes: bool) -> Rule:
-    version = row["cudnn_version_number"]
-    (our_input, our_filter), (their_input, their_filter) = our_view(row), frontend_view(row)
-    # No reader compares the batch with what we mean by it, even where the numbers happen to agree.
-    input = _shared((ANY, *our_input[1:]), their_input)
-    return Rule(
-        name="",
-        function=row["function"],
-        engine=row["engine"],
-        knobs=parse_plan(row["plan"]).knobs,
-        version_start=version or 0,
-        version_end=version + 1 if version else None,
-        input_shape=input if with_shapes else None,
-        filter_shape=_shared(our_filter, their_filter) if with_shapes else None,
+def _ranges(bad: Set[int], right: Set[int]) -> Iterator[tuple[int, int | None]]:
+    """From the first bad version to the last. One that nobody tried between them counts as bad."""
+    if 0 in bad:
+        yield 0, None
+        return
+    start, last = min(bad), max(bad)
+    for gap in sorted(version for version in right if start < version < last):
+        if any(start <= version < gap for version in bad):
+            yield start, gap
+        start = gap + 1
+    yield start, last + 1
+
+
+def tidied(rules: Iterable[Rule]) -> list[Rule]:
+    """With names, and without a rule that another makes idle."""
+    distinct = list(dict.fromkeys(rules))
+    kept = [rule for rule in distinct if not any(o is not rule and covers(o, rule) for o in distinct)]
+    stems = [f"{rule.function}-eng{rule.engine}" for rule in kept]
+    totals, seen, named = Counter(stems), Counter[str](), []
+    for rule, stem in zip(kept, stems, strict=True):
+        seen[stem] += 1
+        named.append(replace(rule, name=f"{stem}-{seen[stem]}" if totals[stem] > 1 else stem))
+    return named
+
+
+def covers(wide: Rule, rule: Rule) -> bool:
+    """Whether `wide` surely blocks all that `rule` does."""
+    return (
+        (wide.function, wide.engine) == (rule.function, rule.engine)
+        and set(wide.knobs) <= set(rule.knobs)
+        and wide.input_shape in (None, rule.input_shape)
+        and wide.filter_shape in (None, rule.filter_shape)
+        and wide.version_start <= rule.version_start
+        and (wide.version_end is None or wide.version_end >= (rule.version_end or float("inf")))
     )
-
-
-def _shared(first: Dims | None, second: Dims | None) -> Dims | None:
-    """The common end of two shapes. In cudnn-frontend a wildcard cancels every size before it."""
-    if first is None or second is None:
-        return None
-    places = enumerate(zip(first, second, strict=True), 1)
-    wild = max((place for place, (a, b) in places if a != b or a == ANY), default=0)
-    return (ANY,) * wild + first[wild:] if wild < len(first) else None
-
-
-def _covering(first: Rule, second: Rule) -> Rule:
-    ends = first.version_end, second.version_end
-    return replace(
-        first,
-        knobs=tuple(knob for knob in first.knobs if knob in second.knobs),
-        version_start=min(first.version_start, second.version_start),
-        version_end=max(ends[0], ends[1]) if ends[0] and ends[1] else None,
-        input_shape=_shared(first.input_shape, second.input_shape),
-        filter_shape=_shared(first.filter_shape, second.filter_shape),
-    )
-
-
-def _generalised(narrowest: set[Rule], healthy: Evidence) -> list[Rule]:
-    lost_anyway = functools.reduce(lambda a, b: a | b, map(healthy.blocked_by, narrowest))
-
-    @functools.cache
-    def is_harmless(rule: Rule) -> bool:
-        return not (healthy.blocked_by(rule) & ~lost_anyway).any()
-
-    rules = _merged(sorted(narrowest, key=repr), is_harmless)
-    return _merged([_without_idle_conditions(rule, is_harmless) for rule in rules], is_harmless)
-
-
-def _merged(rules: Sequence[Rule], is_harmless: Callable[[Rule], bool]) -> list[Rule]:
-    kept: list[Rule] = []
-    for rule in rules:
-        for place, other in enumerate(kept):
-            if is_harmless(both := _covering(other, rule)):
-                kept[place] = both
-                break
-        else:
-            kept.append(rule)
-    return kept
-
-
-def _without_idle_conditions(rule: Rule, is_harmless: Callable[[Rule], bool]) -> Rule:
-    if is_harmless(wider := replace(rule, input_shape=None)):
-        rule = wider
-    if is_harmless(wider := replace(rule, filter_shape=None)):
-        rule = wider
-    for knob in rule.knobs:
-        if is_harmless(wider := replace(rule, knobs=tuple(other for other in rule.knobs if other != knob))):
-            rule = wider
-    return rule
-
-
-def beyond_rules(rows: Iterable[Row]) -> Counter[str]:
-    """How many findings no rule can block, by the reason."""
-    return Counter(reason for row in rows if row["status"] in FINDINGS and (reason := why_no_rule(row)))
