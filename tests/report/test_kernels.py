@@ -29,6 +29,7 @@ ROWS = [
 INT8 = "fwd input={}x64x14x14 filter=64x64x3x3 pad=1 dtype=int8 layout=channels_last out_dtype={}"
 INT8_KERNEL = "_Z32convolve_common_engine_int8_NHWCIciiLi128ELi5ELi6ELi3ELi3ELi4ELb1ELb0ELb0EEv"
 WRONG = {"status": "wrong", "message": "9 of 9 elements are wrong on integer data: [0] is 1.03e+09, not 5"}
+ENTRIES = ("STT_FUNC         STB_GLOBAL STO_ENTRY", "FUNC          GLOBAL  DEFAULT    ENTRY")  # 13.2, 13.5
 CUOBJDUMP = """#!/bin/sh
 case "$*" in
   *graph*) echo "cuobjdump info    : File does not contain device code" >&2; exit 255;;
@@ -90,7 +91,7 @@ def library(tmp_path, monkeypatch):
         "86": [DIRECT],
     }
     for arch, kernels in held.items():
-        entries = "".join(f"STT_FUNC         STB_GLOBAL STO_ENTRY      {each}\n" for each in kernels)
+        entries = "".join(f"{ENTRIES[arch == '90']}      {each}\n" for each in kernels)
         with (folder / f"libcudnn_ops.so.9.sm_{arch[:2]}").open("a") as file:
             file.write(f"\narch = sm_{arch}\n\nsymbols:\nSTT_OBJECT STB_WEAK STV_DEFAULT U .nv.x\n{entries}")
     (folder / "cuobjdump").write_text(CUOBJDUMP)

@@ -16,6 +16,7 @@ from sweep.backends.cudnn.locate import locate, on_node
 from sweep.errors import CannotRun
 
 LIMIT_S = 20.0
+_ENTRY = re.compile(r"[ _]ENTRY +(\S+) *$", re.MULTILINE)  # cuobjdump 13.2 says STO_ENTRY, and 13.5 ENTRY.
 _NUMBERS = re.compile(r"[0-9]{1,4}(\.[0-9]{1,4}){1,2}")
 
 
@@ -74,7 +75,7 @@ def _entries(listing: str, capability: str) -> Iterator[str]:
     _, *parts = re.split(r"^arch = sm_([0-9]+[a-z]?)$", listing, flags=re.MULTILINE)
     for architecture, symbols in zip(parts[::2], parts[1::2], strict=True):
         if _runs_on(architecture, capability):
-            yield from re.findall(r"STO_ENTRY +(\S+)$", symbols, re.MULTILINE)
+            yield from _ENTRY.findall(symbols)
 
 
 def _runs_on(architecture: str, capability: str) -> bool:
