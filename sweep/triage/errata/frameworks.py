@@ -41,7 +41,7 @@ _FRAMEWORKS = (
             notes=(
                 "For XLA the rules have no shapes, which it ignores, and no versions: it compares them with "
                 "the cuDNN it was built with, often older than the one it loads. Its own rules stay on.",
-                "Open: XLA reads the file only while it autotunes, so clear its compilation and autotuning "
+                "OPEN: XLA reads the file only while it autotunes, so clear its compilation and autotuning "
                 "caches, and do not set xla_gpu_autotune_level=0. No rule matches a convolution that it has "
                 "fused with a bias or an activation.",
             ),

@@ -43,8 +43,10 @@ def remarks(rule: Rule, export: Export) -> Iterator[str]:
             f"OPEN: nothing shows that the fault needs {_conditions(rule)}. Engine {rule.engine} still runs "
             "other layers, which may fail too. Without --narrow they are covered."
         )
-    elif any(not cause.knobs for cause in causes):
+    elif any(cause.fault and not cause.knobs for cause in causes):
         yield "No rule can name the cause, so the whole engine is blocked."
+    elif any(not cause.fault for cause in causes):
+        yield "No shape or knob is known to be safe, so the whole engine is blocked."
     if rule.version_end and causes:
         yield _end_line(rule.version_end, causes)
 
@@ -104,9 +106,9 @@ def _cost_lines(cost: Cost) -> Iterator[str]:
         )
     if unknown := sum(change.successor is None for change in cost.changes):
         yield f"  For {unknown:,} of them the run timed no successor; plans=heuristic does."
-    if cost.stranded:
+    if stranded := {row["case_id"] for row in cost.stranded}:
         yield (
-            f"  warning: in {count(len(cost.stranded), 'case')} every plan that passed is blocked, so a "
+            f"  warning: in {count(len(stranded), 'case')} every plan that passed is blocked, so a "
             f"framework may find no engine, as in: {cost.stranded[0]['case_spec']}"
         )
 
