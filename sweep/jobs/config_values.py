@@ -67,7 +67,7 @@ def settings_of(config: Mapping[str, Any]) -> Settings:
         lanes=read("lanes", lambda key, value: integer(key, value, 1, _MOST_LANES)),
         gpu=read("gpu", text),
         time_limit_s=read("time_limit", _duration),
-        gpu_wait_s=read("gpu_wait_s", _seconds, default=Settings.gpu_wait_s),
+        gpu_wait_s=read("gpu_wait_s", seconds_of, default=Settings.gpu_wait_s),
         ray_address=ray_job.default_address() if address is None else text("ray.address", address),
     )
 
@@ -165,7 +165,7 @@ def _bytes(key: str, value: object) -> int | None:
     return int(Decimal(match[1]) * base ** " kmgt".index(match[2] or " "))
 
 
-def _seconds(key: str, value: object) -> float:
+def seconds_of(key: str, value: object) -> float:
     written = text(key, value).replace(" ", "").lower()
     part = rf"({_AMOUNT})(ms|sec|s|min|m|h|d)"
     if re.fullmatch(f"(?:{part})+", written):
@@ -178,7 +178,7 @@ def _seconds(key: str, value: object) -> float:
 
 
 def _duration(key: str, value: object) -> float:
-    if not (seconds := _seconds(key, value)):
+    if not (seconds := seconds_of(key, value)):
         raise UserError(f"{key} must be above 0")
     return seconds
 

@@ -114,7 +114,7 @@ class Sweep:
                 writer.close(self.is_finished)
             except CannotRun as error:
                 if self.tally.rows or self.settings.resume:
-                    command = resume_command(writer.info.run_id, _shown(self.settings.results))
+                    command = resume_command(writer.info.run_id, shown(self.settings.results))
                     raise CannotRun(f"{error}\nWhat is stored stays. To finish the run: {command}") from error
                 with suppress(CannotRun):  # The first failure is the one to report.
                     writer.discard()
@@ -128,11 +128,14 @@ class Sweep:
         return Exit.FINDINGS if self.tally.findings else Exit.OK
 
     def summary(self) -> str:
-        results, seconds = _shown(self.settings.results), time.monotonic() - self._started_at
+        results, seconds = shown(self.settings.results), time.monotonic() - self._started_at
         plans = self.settings.options.plans_text
         summary = closing_summary(self.tally, self.writer.info, results, plans, seconds)
+        return summary + self._set_aside()
+
+    def _set_aside(self) -> str:
         sick = [f"\n  {line}" for line in devices_set_aside(self.writer.environment)]
-        return summary + ("\n\nSet aside:" + "".join(sick) if sick else "")
+        return "\n\nSet aside:" + "".join(sick) if sick else ""
 
     def _count_stored(self) -> dict[str, set[str]]:
         """Drop what a resumed run has half stored, and count the rest."""
@@ -223,6 +226,6 @@ def _backend(request: Request, note: Callable[[str], None]) -> str:
     return backend
 
 
-def _shown(results: str) -> str:
+def shown(results: str) -> str:
     is_below = "://" not in results and Path(results).is_relative_to(Path.cwd())
     return os.path.relpath(results) if is_below else results

@@ -44,9 +44,9 @@ def verb_command(verb: str, *words: str, results: Results = None) -> str:
     return f"{PROGRAM} {shlex.join([verb, *words, *_store_flag(results)])}"
 
 
-def resume_command(run_id: str, results: Results = None) -> str:
+def resume_command(run_id: str, results: Results = None, *verb: str) -> str:
     store = _other_store(results)
-    return f"{PROGRAM} {shlex.join([f'resume={run_id}', *([f'results={store}'] if store else [])])}"
+    return f"{PROGRAM} {shlex.join([*verb, f'resume={run_id}', *([f'results={store}'] if store else [])])}"
 
 
 def sweep_command(

@@ -1,13 +1,12 @@
 """A backend to hunt in. Engine 1 has a kernel for each tile, and engine 2 is compiled."""
 
-import os
 from dataclasses import replace
 
 from sweep.backends.cpu.backend import CpuBackend
 from sweep.backends.protocol import Declined
 from sweep.cases.plan import PlanName
 from sweep.rows.outcome import KnobRange
-from tests.measure.planted import Engine, PlantedProblem, right
+from tests.measure.planted import Engine, PlantedProblem
 
 TILE = KnobRange(2, "tile_size", 0, 7, 1)
 FAULTY_TILE = 5
@@ -41,10 +40,3 @@ class Hunted(CpuBackend):
         if case.flops > 300_000 or not case.is_plain or case.fusion != "none":
             raise Declined("it takes only small, plain cases")
         return NamedProblem(case, self.engines, [PlanName(engine=0)])
-
-
-class Crashing(Hunted):
-    engines = (
-        Engine(),
-        Engine(lambda call: os.abort() if call.case.groups > 1 else right(call), knobs=(TILE,)),
-    )

@@ -3,7 +3,17 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sweep.cli.config.reading import read_request
-from sweep.jobs.nightly.suites import Suite, objection_to_attention, reference, tonight
+from sweep.cli.job_log import JobLog
+from sweep.cli.verbs.nightly import usual_suites
+from sweep.jobs.nightly.suites import (
+    BARE_HUNT,
+    Suite,
+    night_of,
+    objection_to_attention,
+    reference,
+    suite_of,
+    tonight,
+)
 from sweep.store.manifest import RunInfo
 
 NOW = datetime(2027, 3, 2, 1, 0, tzinfo=UTC)
@@ -64,3 +74,22 @@ def test_the_reference_is_the_newest_baseline_of_its_kind_else_the_night_before(
 def test_a_job_written_for_convolution_does_without_the_attention_suites(settings, words):
     objection = objection_to_attention(read_request([*settings, "+matrix=attention_fuzz"]))
     assert words in objection if words else objection is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "names"),
+    [
+        ([], "attention hunt"),
+        (["api=legacy"], "hunt"),
+        (["matrix.dtype=bf16"], "fuzz-engines attention attention_fuzz"),
+        (["backend=mine:Backend"], "fuzz-engines"),
+    ],
+)
+def test_a_hunt_replaces_the_fuzzers_unless_the_settings_rule_it_out(settings, names):
+    suites = usual_suites(settings, JobLog())
+    assert [suite.name for suite in suites] == ["full", "edge-engines", *names.split()]
+
+
+def test_the_run_of_a_hunt_tells_its_night():
+    hunt = run(BARE_HUNT.run_id("2027-03-02"), 1, matrix="hunt", plans="hunt")
+    assert (night_of(hunt), suite_of(hunt)) == ("2027-03-02", "hunt")

@@ -41,6 +41,8 @@ def read_request(argv: list[str]) -> Request:
     name = _name_of(composed) or (HUNT if is_hunt else "smoke")
     if not _name_of(composed) and is_hunt and (axes := [key for key, v in config["matrix"].items() if v]):
         raise UserError(f"a hunt chooses its own cases, so matrix.{axes[0]} cannot narrow it")
+    if is_hunt and config["against"] is not None:
+        raise UserError("a hunt times few plans, and other ones each time: leave against= out")
     return Request(settings_of(stored), name, stored, given, show, (*line.folders, SHIPPED))
 
 

@@ -3,7 +3,8 @@
 import argparse
 import os
 import signal
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -13,13 +14,24 @@ from sweep.cli.config.reading import read_request
 from sweep.cli.flags.comparison import add_comparison_flags, criteria_of
 from sweep.cli.job_log import JobLog
 from sweep.errors import Exit, UserError
+from sweep.jobs.config_values import seconds_of
 from sweep.jobs.nightly.judging import Judging
 from sweep.jobs.nightly.night import Night, Outlets
 from sweep.jobs.nightly.reports_folder import ReportsFolder
-from sweep.jobs.nightly.suites import ATTENTION_SUITES, CASES, SUITES, Suite, objection_to_attention
+from sweep.jobs.nightly.suites import (
+    ATTENTION,
+    ATTENTION_FUZZ,
+    BARE_HUNT,
+    CASES,
+    FUZZ,
+    SUITES,
+    Suite,
+    objection_to_attention,
+    objection_to_hunt,
+)
 from sweep.jobs.nightly.webhook import VARIABLE, Webhook, is_web_url
 from sweep.jobs.request import Request
-from sweep.measure.options import SELECTIONS
+from sweep.measure.options import HUNT, SELECTIONS
 from sweep.readers.text_file import STDIN
 
 
@@ -39,9 +51,9 @@ def _parser() -> argparse.ArgumentParser:
         action="append",
         type=_suite,
         metavar="MATRIX[:PLANS]",
-        help="a matrix or cases=FILE; may be repeated "
-        "(default: full, edge:engines, fuzz:engines, attention and attention_fuzz)",
+        help="a matrix, cases=FILE or hunt; may be repeated (default: full, edge:engines, attention, hunt)",
     )
+    parser.add_argument("--hunt-for", default="10m", metavar="TIME", help="for each hunt (default: 10m)")
     parser.add_argument("--night", metavar="NAME", help="names the runs (default: the date in UTC)")
     parser.add_argument("--reports", type=Path, default="reports", metavar="DIR", help="(default: reports)")
     parser.add_argument(
@@ -58,6 +70,8 @@ def _suite(text: str) -> Suite:
     if text.startswith(CASES):  # A path may have a colon of its own.
         files, _, plans = text.rpartition(":")
         return Suite(files, plans) if plans in SELECTIONS else Suite(text)
+    if text == HUNT:
+        return BARE_HUNT
     matrix, _, plans = text.partition(":")
     if plans and plans not in SELECTIONS:
         raise argparse.ArgumentTypeError(f"PLANS is one of {', '.join(SELECTIONS)}, not {plans!r}")
@@ -93,6 +107,30 @@ def _check_files(requests: Mapping[Suite, Request]) -> None:
             request.expand()
 
 
+def usual_suites(settings: list[str], log: JobLog) -> Iterator[Suite]:
+    yield from SUITES
+    if no_hunt := objection_to_hunt(read_request(settings)):
+        log.note(f"note: the fuzzers run in place of the hunt: {no_hunt}")
+        yield FUZZ
+    for suite in (ATTENTION, ATTENTION_FUZZ) if no_hunt else (ATTENTION,):
+        if objection := objection_to_attention(read_request([*settings, *suite.settings])):
+            log.note(f"note: {suite.name} is left out: {objection}")
+        else:
+            yield suite
+    if not no_hunt:
+        yield BARE_HUNT
+
+
+def _with_hunt_time(suite: Suite, request: Request, settings: list[str], time: str) -> tuple[Suite, Request]:
+    """`time_limit` is a cap on every suite, and a hunt would use all of it."""
+    if not (seconds := seconds_of("--hunt-for", time)):
+        raise UserError("--hunt-for must be above 0. To do without a hunt, name the other suites")
+    if suite.plans != HUNT:
+        return suite, request
+    suite = replace(suite, seconds=min(seconds, request.settings.time_limit_s or seconds))
+    return suite, read_request([*settings, *suite.settings])
+
+
 def main(argv: list[str]) -> Exit:
     args, settings = _parser().parse_known_args(argv)
     log = JobLog()
@@ -105,14 +143,13 @@ def main(argv: list[str]) -> Exit:
         if key in ("matrix", "plans", "run_id", "resume"):
             raise UserError(f"{word} is the nightly job's to set: use --suite MATRIX:PLANS and --night")
     # Bad input for the last suite, or for the comparisons, should not come out hours from now.
-    requests = {suite: read_request([*settings, *suite.settings]) for suite in named or SUITES}
+    requests = {
+        suite: read_request([*settings, *suite.settings]) for suite in named or usual_suites(settings, log)
+    }
     _check_files(requests)
-    for suite in () if named else ATTENTION_SUITES:
-        request = read_request([*settings, *suite.settings])
-        if objection := objection_to_attention(request):
-            log.note(f"note: {suite.name} is left out: {objection}")
-        else:
-            requests[suite] = request
+    requests = dict(
+        _with_hunt_time(suite, request, settings, args.hunt_for) for suite, request in requests.items()
+    )
     for path in args.accept:
         read_accepted(path)
     judging = Judging(args.effect, args.accept, args.across_devices, criteria_of(args))

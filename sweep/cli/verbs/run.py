@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
+from typing import TYPE_CHECKING
 
 from sweep.cli.config.reading import read_request
 from sweep.cli.printing import log, note
@@ -12,6 +13,9 @@ from sweep.errors import Exit
 from sweep.jobs.early_ray import early_ray
 from sweep.matrix.pace import OutOfTime
 from sweep.report.terminal.progress import Progress
+
+if TYPE_CHECKING:
+    from sweep.jobs.run import Sweep
 
 
 @contextmanager
@@ -27,11 +31,17 @@ def _on_signals(handler: Callable[[int, FrameType | None], object]) -> Iterator[
 
 
 def main(argv: list[str]) -> Exit:
+    sweep = swept(argv)
+    return sweep if isinstance(sweep, Exit) else sweep.exit_code()
+
+
+def swept(argv: list[str]) -> "Sweep | Exit":
+    """The sweep, once it has run and Ray has ended. An exit code if there was none to run."""
     with ExitStack() as stack:
         return _sweep(argv, stack)
 
 
-def _sweep(argv: list[str], stack: ExitStack) -> Exit:
+def _sweep(argv: list[str], stack: ExitStack) -> "Sweep | Exit":
     with _on_signals(signal.default_int_handler):
         request = read_request(argv)
         if request.show is not None:
@@ -57,4 +67,4 @@ def _sweep(argv: list[str], stack: ExitStack) -> Exit:
         with Progress(sys.stderr) as progress:
             sweep.run(progress, lambda: bool(caught))
         log(sweep.summary())
-    return sweep.exit_code()
+    return sweep

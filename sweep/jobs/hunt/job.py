@@ -15,14 +15,18 @@ from sweep.errors import Exit, OwnFault
 from sweep.jobs.config_values import settings_of
 from sweep.jobs.hunt import guide
 from sweep.jobs.request import Request
-from sweep.jobs.run import ProgressView, Sweep
+from sweep.jobs.run import ProgressView, Sweep, shown
 from sweep.ops.registry import operations
 from sweep.report.terminal.hunt_text import KernelCount, hunt_lines
 from sweep.store.learned import LearnedFiles
 from sweep.wording import duration
 
-USUAL_S = 600.0
+USUAL_S, LEAST_INVESTIGATION_S = 600.0, 60.0
 RECORD_S = 10.0
+
+
+def investigation_s(hunt_s: float) -> float:
+    return max(LEAST_INVESTIGATION_S, hunt_s / 2)
 
 
 def operations_to_hunt(settings: Settings) -> list[Operation[Any]]:
@@ -71,7 +75,7 @@ class Hunt(Sweep):
     def seconds(self) -> float:
         return float(self._record["seconds"])
 
-    def kernel_counts(self) -> list[KernelCount]:
+    def _kernel_counts(self) -> list[KernelCount]:
         counts = []
         for place, reached in self._guide.reached.items():
             known, before = self._guide.known[place], self._record["kernels_before"].get(" ".join(place), 0)
@@ -79,7 +83,9 @@ class Hunt(Sweep):
         return counts
 
     def summary(self) -> str:
-        return "\n".join(hunt_lines(self.writer.info, self.tally.checked, self.seconds, self.kernel_counts()))
+        results, kernels = shown(self.settings.results), self._kernel_counts()
+        lines = hunt_lines(self.writer.info, self.tally, self.seconds, kernels, results)
+        return "\n".join(lines) + self._set_aside()
 
     def exit_code(self) -> Exit:
         if self.own_faults:

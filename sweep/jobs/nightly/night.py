@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from sweep.errors import CannotRun, Exit
+from sweep.jobs.nightly.hunt_job import HuntJob
 from sweep.jobs.nightly.judging import Judging
 from sweep.jobs.nightly.reports_folder import ReportsFolder, recorded
 from sweep.jobs.nightly.steps import Log, Steps
@@ -13,6 +14,7 @@ from sweep.jobs.nightly.suite_job import SuiteJob
 from sweep.jobs.nightly.suites import Suite, check_night, runs_in, tonight
 from sweep.jobs.nightly.webhook import Webhook
 from sweep.jobs.request import Request
+from sweep.measure.options import HUNT
 from sweep.report.nights.markdown import summary_lines
 from sweep.report.nights.record import record_of
 from sweep.report.nights.summary import NightSummary, SuiteOutcome, as_json
@@ -59,7 +61,8 @@ class Night:
                     self._record(summary)
                 run_id = suite.run_id(self.name)
                 log.say(f"== {run_id}")
-                job = SuiteJob(suite, run_id, request, self._settings, self._judging, folder, self.steps, log)
+                kind = HuntJob if suite.plans == HUNT else SuiteJob
+                job = kind(suite, run_id, request, self._settings, self._judging, folder, self.steps, log)
                 with self._store.volume.trying_to(f"keep the lock of the night {self.name}"):
                     lock.confirm()
                 summary = replace(summary, suites={**summary.suites, suite.name: job.run()})

@@ -44,8 +44,7 @@ class SuiteJob:
     def _outcome(self) -> SuiteOutcome:
         run_id, swept = self.run_id, self._sweep()
         store = Store(self._results)
-        runs = runs_in(store)
-        run = next((run for run in runs if run.run_id == run_id and run.cases_done), None)
+        run = next((run for run in runs_in(store) if run.run_id == run_id and run.cases_done), None)
         if self.steps.is_stopped or not run or swept == Exit.BAD_INPUT:
             cut_short = self.steps.is_stopped or swept == Exit.UNFINISHED
             code = worst([swept, Exit.UNFINISHED if cut_short else Exit.CANNOT_RUN])
@@ -54,7 +53,12 @@ class SuiteJob:
         codes: list[Exit] = [Exit.OK if swept == Exit.FINDINGS else swept]
         if run.state != FINISHED:  # whatever the exit said: a process that crashes exits 1 too
             codes.append(Exit.UNFINISHED)
-        if base := reference(runs, run):
+        return self._judged(store, run, codes, has_findings=swept == Exit.FINDINGS)
+
+    def _judged(self, store: Store, run: RunInfo, codes: list[Exit], has_findings: bool) -> SuiteOutcome:
+        """`codes` are those of its steps so far."""
+        run_id = run.run_id
+        if base := reference(runs_in(store), run):
             sides, against = [base.run_id, run_id], f"against {base.run_id}"
         elif len(run.labels) > 1:
             sides, against = [run_id], f"no earlier run, so against {run.labels[0]}"
@@ -66,7 +70,7 @@ class SuiteJob:
             if codes[-1] not in (Exit.BAD_INPUT, Exit.CANNOT_RUN):
                 code, answer = self._report(*sides, *self.judging.flags)
                 codes.append(code)
-        remarks = [against, *(["it has findings"] if swept == Exit.FINDINGS else [])]
+        remarks = [against, *(["it has findings"] if has_findings else [])]
         is_compared = bool(answer)
         if not answer:  # The night's own rows still get a report.
             code, answer = self._report(run_id, self.judging.fail_on_flag)
@@ -101,9 +105,12 @@ class SuiteJob:
         runs, words = runs_in(Store(self._results)), [*self.settings, *self.suite.settings]
         if any(run.run_id == self.run_id for run in runs):
             return self._step("the sweep", *words, f"resume={self.run_id}")
-        base = reference_before(runs, self.request, datetime.now(UTC))
+        base = self._base()
         against = [f"against='{base.run_id}'"] if base else []  # Quoted, or 1.10 would be a number.
         return self._step("the sweep", *words, f"run_id={self.run_id}", *against)
+
+    def _base(self) -> RunInfo | None:
+        return reference_before(runs_in(Store(self._results)), self.request, datetime.now(UTC))
 
     def _report(self, *words: str) -> tuple[Exit, dict[str, str]]:
         """The exit code, and the report's answer if it was written."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from sweep.errors import UserError
 from sweep.jobs.request import Request
+from sweep.measure.options import HUNT
 from sweep.report.nights.summary import INDEX
 from sweep.store.manifest import FINISHED, RunInfo
 from sweep.store.run_id import check_run_id
@@ -26,8 +27,14 @@ class Suite:
     """One of a night's sweeps."""
 
     matrix: str
-    """A matrix, or `cases=` and its value."""
+    """A matrix, `cases=` and its value, or `hunt` for one that is given no cases."""
     plans: str = "default"
+    seconds: float | None = None
+    """How long it hunts."""
+
+    @property
+    def is_bare_hunt(self) -> bool:
+        return self.matrix == self.plans == HUNT
 
     @property
     def is_of_files(self) -> bool:
@@ -39,18 +46,34 @@ class Suite:
         if self.is_of_files:
             files = (PurePath(each.strip("[]'\" ")).name for each in label.removeprefix(CASES).split(","))
             label = re.sub(r"[^\0-~]", "_", f"cases_{'+'.join(files)}")[:LONGEST_NAME]
-        return re.sub(r"[^\w.+]", "_", label) + ("" if self.plans == "default" else f"-{self.plans}")
+        return re.sub(r"[^\w.+]", "_", label) + (
+            "" if self.plans == "default" or self.is_bare_hunt else f"-{self.plans}"
+        )
 
     @property
     def settings(self) -> list[str]:
-        return [self.matrix if self.is_of_files else f"+matrix={self.matrix}", f"plans={self.plans}"]
+        cases = [] if self.is_bare_hunt else [self.matrix if self.is_of_files else f"+matrix={self.matrix}"]
+        return [*cases, f"plans={self.plans}", *([f"time_limit={self.seconds}"] if self.seconds else [])]
 
     def run_id(self, night: str) -> str:
         return f"nightly-{night}-{self.name}"
 
 
-SUITES = (Suite("full"), Suite("edge", "engines"), Suite("fuzz", "engines"))
-ATTENTION_SUITES = (Suite("attention"), Suite("attention_fuzz"))
+SUITES = (Suite("full"), Suite("edge", "engines"))
+ATTENTION, BARE_HUNT = Suite("attention"), Suite(HUNT, HUNT)
+FUZZ, ATTENTION_FUZZ = Suite("fuzz", "engines"), Suite("attention_fuzz")
+"""In place of a hunt, where the settings rule that out."""
+
+
+def objection_to_hunt(request: Request) -> str | None:
+    """The request is of the night's settings alone."""
+    if ":" in (backend := request.settings.backend or ""):
+        return f"{backend} may not know every type and fusion"
+    return (
+        "it chooses its own cases, and cannot keep to `matrix.` settings"
+        if "matrix" in request.given
+        else None
+    )
 
 
 def objection_to_attention(request: Request) -> str | None:
@@ -89,7 +112,7 @@ def suite_of(run: RunInfo) -> str:
 def _night_and_suite(run: RunInfo) -> tuple[str, str]:
     """A night's name may have dashes, and a suite's has one only before its plans."""
     rest, plans = run.run_id.removeprefix("nightly-"), f"-{run.config.get('plans')}"
-    plans = plans if plans != "-default" and rest.endswith(plans) else ""
+    plans = plans if plans != "-default" and run.matrix != HUNT and rest.endswith(plans) else ""
     night, _, suite = rest.removesuffix(plans).rpartition("-")
     return night, suite + plans
 

@@ -10,6 +10,7 @@ _UNTRIED_PLANS = {
     "heuristic": "only the plans that the heuristic lists: `plans=engines` tries every engine",
     "engines": "only one configuration of each engine: `plans=knobs` samples their knobs",
     "knobs": "only a sample of each engine's knobs: another `seed` draws another",
+    "hunt": "only plans that the hunt chose, and most of them untimed: the next hunt goes on from here",
 }
 _NOT_RUN_REASONS = {
     Status.UNSUPPORTED: "the library declined them",

@@ -57,6 +57,8 @@ class Findings:
     """The geometric mean of the default plans' times, on the run's last version."""
     worst: Sequence[FindingGroup] = ()
     still_there: Sequence[FindingGroup] = ()
+    new_faults: int | None = None
+    """Of a hunt: those that fail the job."""
 
     @property
     def rows_still_there(self) -> int:
@@ -127,6 +129,10 @@ class NightSummary:
         if regressions := self.regressions:
             number = count(sum(regressions.values()), "regression")
             clauses.append(f"{number} ({counts(regressions)}) in {', '.join(told)}")
+        for name, each in self.findings.items():
+            if each.new_faults:
+                clauses.append(f"{count(each.new_faults, 'new fault')} in {name}")
+                told.append(name)
         troubles: dict[str, list[str]] = {}
         for name, suite in self.suites.items():
             if suite.code != Exit.OK and not (suite.code == Exit.FINDINGS and name in told):
@@ -136,7 +142,7 @@ class NightSummary:
             is_reserved = any(suite.words == _RESERVED for suite in self.suites.values())
             clauses.append(_RESERVED if is_reserved else _OUTCOMES[Exit.OK])
         alone = (each for name, each in self.findings.items() if not self.suites[name].reference)
-        if rows := sum(each.failing_rows for each in alone):
+        if rows := sum(each.failing_rows for each in alone if each.new_faults is None):
             clauses.append(f"{count(rows, 'finding')} with nothing to compare with")
         if rows := self.rows_still_there:
             clauses.append(f"{count(rows, 'earlier finding')} {'is' if rows == 1 else 'are'} still there")
@@ -190,6 +196,7 @@ def _suite_json(night: NightSummary, name: str, most_groups: int) -> dict[str, A
         "regressions": dict(found.regressions),
         "failing_rows": found.failing_rows if suite.findings else None,
         "rows_still_there": found.rows_still_there,
+        "new_faults": found.new_faults,
         "typical_us": found.typical_us,
         "worst": [asdict(group) for group in found.worst[:most_groups]],
         "still_there": [asdict(group) for group in found.still_there[:most_groups]],
