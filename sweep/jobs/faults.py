@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from sweep.analysis.compare.sides import ChosenRun, choose
 from sweep.analysis.faults.evidence import Evidence, Investigated
-from sweep.analysis.faults.grouping import CONTRAST_COLUMNS, Fault, group_faults
+from sweep.analysis.faults.grouping import Fault, group_faults
 from sweep.analysis.faults.records import remember, remembered
+from sweep.analysis.faults.run_cases import CONTRAST_COLUMNS
 from sweep.analysis.faults.run_faults import RunFault, RunFaults, recognised
 from sweep.analysis.known_faults import KNOWN_FAULT_COLUMNS, known_faults_of
 from sweep.analysis.versions import is_version

@@ -115,6 +115,18 @@ def test_one_cause_is_not_split(fails):
     assert len(faults_of(engine(lambda case: fails(case) and NAN))) == 1
 
 
+def test_a_knob_is_part_of_a_cause_and_tile_sizes_are_not_faults_of_their_own():
+    def with_knobs(tile, textures):
+        def fault(case):
+            return (is_uneven(case) or (textures and case.dtype == "bf16")) and NUMBERS
+
+        rows = engine(fault, f"eng20_k2={tile}_k3={textures}")
+        return random.Random(f"{tile} {textures}").sample(rows, 60)
+
+    rows = [row for tile in range(8) for textures in (0, 1) for row in with_knobs(tile, textures)]
+    assert sorted(map(sorted, conditions(rows))) == [["dtype=bf16", "k3=1"], [*UNEVEN]]
+
+
 def test_engines_share_a_fault_only_if_they_share_a_main_kernel():
     def fault(case):
         return is_uneven(case) and NUMBERS

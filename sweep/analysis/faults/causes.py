@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 TRAIT_COST = 3.5
 """In nats: about what it takes to pick one among the traits that a case has."""
-NEARLY_ALWAYS, SELDOM = 0.9, 0.25
+NEARLY_ALWAYS, MOSTLY, SELDOM = 0.9, 0.75, 0.25
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,19 @@ class Cause:
 class Contrast:
     """The cases that an engine ran. `traits` gives those that have each trait."""
 
-    def __init__(self, traits: Mapping[str, int], passed: int) -> None:
-        self._traits, self._passed = traits, passed
+    def __init__(self, traits: Mapping[str, int], failing: int, passed: int) -> None:
+        self._traits, self.failing, self.passed = traits, failing, passed
+
+    def usual_traits(self) -> tuple[str, ...]:
+        """Of the failing cases."""
+        least = NEARLY_ALWAYS * self.failing.bit_count()
+        return tuple(
+            name for name, cases in self._traits.items() if (cases & self.failing).bit_count() >= least
+        )
 
     def cause(self, failing: int) -> Cause:
         shared = {name: cases for name, cases in self._traits.items() if cases & failing == failing}
-        size, alike, condition = failing.bit_count(), self._passed, list[str]()
+        size, alike, condition = failing.bit_count(), self.passed, list[str]()
         while shared:
             name = min(shared, key=lambda name: (alike & shared[name]).bit_count())
             fewer = alike & shared.pop(name)
@@ -46,9 +53,9 @@ class Contrast:
             alike, condition = fewer, [*condition, name]
         return Cause(failing, tuple(condition), alike, _picking(size, alike) + TRAIT_COST * len(condition))
 
-    def causes(self, failing: int) -> list[Cause]:
+    def causes(self) -> list[Cause]:
         """Splitting also parts the cases in which one fault is merely likelier, so those are joined again."""
-        causes = self._split(self.cause(failing))
+        causes = self._split(self.cause(self.failing))
         while True:
             pairs = itertools.combinations(causes, 2)
             joined = ((one, other, self.cause(one.failing | other.failing)) for one, other in pairs)
@@ -85,10 +92,10 @@ def _are_apart(one: Cause, other: Cause, both: Cause) -> bool:
     if not _is_cheaper(one, other, both) or _kinds(one, other) == _kinds(other, one):
         return False
     shares = sorted([one.failing_share, other.failing_share])
-    is_one_exact = shares[0] < SELDOM and shares[1] > NEARLY_ALWAYS
+    is_one_exact = shares[0] < SELDOM and shares[1] > MOSTLY
     return is_one_exact or 2 * (one.alike | other.alike).bit_count() < both.alike.bit_count()
 
 
 def _kinds(cause: Cause, other: Cause) -> set[str]:
-    """Of the traits that only this cause has. Two types, or two ranks, are one kind and no second fault."""
+    """Of the traits that only this cause has. Two types, ranks or knobs are one kind, and no two faults."""
     return {re.sub(r"=.*|\d+", "", trait) for trait in cause.condition if trait not in other.condition}

@@ -29,6 +29,11 @@ class Signature:
         digest = hashlib.sha256(repr((words, self.symptoms[0], self.case_ids[0])).encode()).hexdigest()
         return "-".join([*words, digest[:6]])
 
+    @property
+    def knobs(self) -> tuple[str, ...]:
+        """The settings in its condition, such as `k3=1`."""
+        return tuple(trait for trait in self.condition if re.fullmatch(r"k\d+=-?\d+", trait))
+
     def shares_kernel(self, other: "Signature") -> bool:
         return not set(self.kernels).isdisjoint(other.kernels)
 

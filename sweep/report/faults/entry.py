@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable
 
 from sweep.analysis.faults.evidence import FAILS, FAILS_ON_OTHERS, PASSES, Evidence
-from sweep.analysis.faults.grouping import ANY_ENGINE, Fault, symptom_in
+from sweep.analysis.faults.grouping import Fault, symptom_in
+from sweep.analysis.faults.run_cases import ANY_ENGINE
 from sweep.analysis.versions import is_version, version_order
 from sweep.cases.entry import UNPINNED
 from sweep.cases.plan import NO_PLAN
@@ -60,7 +61,8 @@ def _versions(evidence: Evidence, *results: str) -> list[str]:
 def _plans(fault: Fault, evidence: Evidence, version: str) -> list[str]:
     plans = [row["plan"] for row in fault.findings if row["cudnn_version"] == version]
     plans = plans or [NO_PLAN if ANY_ENGINE in fault.signature.engines else evidence.plan]
-    return sorted({UNPINNED if plan == NO_PLAN else plan.partition("_")[0] for plan in plans})
+    named = ("_".join([plan.partition("_")[0], *fault.signature.knobs]) for plan in plans if plan != NO_PLAN)
+    return sorted(set(named)) or [UNPINNED]
 
 
 def _pattern(message: str) -> str:

@@ -3,7 +3,8 @@
 from collections import Counter
 
 from sweep.analysis.faults.evidence import Evidence, pinned_line
-from sweep.analysis.faults.grouping import ANY_ENGINE, Fault
+from sweep.analysis.faults.grouping import Fault
+from sweep.analysis.faults.run_cases import ANY_ENGINE
 from sweep.analysis.faults.run_faults import RunFault, RunFaults
 from sweep.analysis.versions import version_order
 from sweep.cases.plan import NO_PLAN
@@ -51,7 +52,8 @@ def condition_text(fault: Fault) -> str:
     if not fault.signature.condition:
         return f"none that sets them apart from the {passed} that passed"
     traits = ", ".join(fault.signature.condition)
-    return f"{traits}; true of {fault.passed_alike or 'none'} of the {passed} that passed"
+    alike = f"{fault.passed_alike:,}" if fault.passed_alike else "none"
+    return f"{traits}; true of {alike} of the {passed} that passed"
 
 
 def exposure_text(evidence: Evidence) -> str:

@@ -64,7 +64,7 @@ def stored_evidence(fault: Fault, target: Target, row: Row) -> Evidence:
         exposed_case=pinned_line(exposed["case_spec"], exposed["plan"]),
         exposed_rank=exposed["heuristic_rank"],
         versions=versions,
-        condition=fault.signature.condition,
+        condition=tuple(each for each in fault.signature.condition if each not in fault.signature.knobs),
     )
 
 

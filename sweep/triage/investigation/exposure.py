@@ -1,6 +1,5 @@
 """Look for a case on which the heuristic lists a failing plan, or defaults to one."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -23,14 +22,14 @@ from sweep.triage.target import Target
 from sweep.workers.process import Died
 from sweep.workers.supervisor import Supervisor
 
-MOST_RUNS, ROUND, PLANS_A_CASE = 24, 6, 3
+MOST_RUNS, ROUND, FIRST_PLANS = 24, 6, 2
 
 
 @dataclass(frozen=True)
 class Listed:
     case: Case
     plans: tuple[PlanName, ...]
-    """The first few of the fault's engines in the heuristic's list."""
+    """A few that the heuristic lists, of the fault's engines."""
     behind: int
     """How many plans that a framework might run come before them."""
 
@@ -82,19 +81,20 @@ class ExposureSearch:
 
 
 def listed_plans(runner: CaseRunner, target: Target, engines: set[str]) -> Listed:
-    """Runs in the worker, and builds nothing."""
-    case, plans, behind = target.case, list[PlanName](), 0
+    """Runs in the worker. A fault may need a knob, so the plan most like the failing one is taken too."""
+    case, names, behind = target.case, list[PlanName](), 0
     with suppress(Declined, Failed):
         builder = runner.context.builder(case, target.api)
-        for name in itertools.takewhile(lambda _: len(plans) < PLANS_A_CASE, builder.suggested()):
-            with suppress(Declined):
-                notes = builder.problem.describe(name).notes
-                if case.objection_to(notes):
-                    continue
-                if not engines or str(replace(name, knobs=())) in engines:
-                    plans.append(name)
-                behind += not plans and target.options.shunned_notes.isdisjoint(notes)
-    return Listed(case, tuple(plans), behind)
+        for name in builder.suggested():
+            if not engines or str(replace(name, knobs=())) in engines:
+                names.append(name)
+            elif not names:
+                with suppress(Declined):
+                    notes = builder.problem.describe(name).notes
+                    behind += target.options.shunned_notes.isdisjoint(notes) and not case.objection_to(notes)
+    knobs = set(target.plan.name.knobs if target.plan else ())
+    likest = sorted(names, key=lambda name: -len(knobs.intersection(name.knobs)))
+    return Listed(case, tuple(dict.fromkeys([*names[:FIRST_PLANS], *likest[:1]])), behind)
 
 
 def _raised(evidence: Evidence, case: Case, outcome: Outcome) -> Evidence:

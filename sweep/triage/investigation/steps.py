@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from sweep.analysis.faults.evidence import FAILS, FAILS_ON_OTHERS, PASSES, Evidence
-from sweep.analysis.faults.grouping import ANY_ENGINE
+from sweep.analysis.faults.run_cases import ANY_ENGINE
 from sweep.analysis.known_faults import KNOWN_FAULT_COLUMNS, known_faults_of
 from sweep.analysis.versions import version_order
 from sweep.errors import CannotRun, UserError
