@@ -66,7 +66,8 @@ def exposure_text(evidence: Evidence) -> str:
     if not evidence.nearby_asked:
         return text
     asked = count(evidence.nearby_asked, "nearby case")
-    return f"{text}. The heuristic was asked about {asked}, and {evidence.nearby_run or 'none'} of them ran"
+    ran = f"listed plans of that engine were run on {evidence.nearby_run or 'none'} of them"
+    return f"{text}. The heuristic was asked about {asked}, and {ran}"
 
 
 def confirmation_text(evidence: Evidence) -> str:

@@ -79,6 +79,8 @@ def seen_on(evidence: Evidence, target: Target, sighting: Sighting) -> Evidence:
 def _failing_case(target: Target, sighting: Sighting, kernels: Sequence[str]) -> dict[str, Any]:
     """`kernels` stand in where the plan died before it had named its own."""
     outcome, origin = sighting.outcome, sighting.origin
+    if outcome.replay_only and "plain launches" not in (outcome.message or ""):  # A probe leaves that unsaid.
+        outcome = outcome.only_in_replay(outcome)
     return {
         "case": target.case.spec,
         "plan": outcome.plan_name,

@@ -141,8 +141,7 @@ class Investigation:
             "case_spec": self._evidence.case,
             "cudnn_label": self._assignment.label,
         }
-        columns = {name: [known[name]] for name in KNOWN_FAULT_COLUMNS}
-        [entry] = known_faults_of(pa.table(columns | {"exposure": [str(Exposure.FORCED)]}))
+        [entry] = known_faults_of(pa.table({name: [known[name]] for name in KNOWN_FAULT_COLUMNS}))
         return entry.id if entry else None
 
     def _expose(self, pool: ProbePool) -> None:
