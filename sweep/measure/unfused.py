@@ -49,6 +49,8 @@ def _run(context: DeviceContext, task: Task, fused: Builder, data: list[CheckDat
                 outcome = judged(outcome, seen, data[0], is_last=False)
                 if outcome.is_finding:
                     return outcome
+                # Timing audits these too, and no plan may have run on them yet, or only a faulty one.
+                data[-1].reset(data[-1].buffers(workspace))
                 stopwatch = Stopwatch(context, data[-1], steps, workspace, notes=())
                 return judged_repeats(outcome, stopwatch.measure(context.options, seen.seconds))
         raise Declined("the first step has no plan")
