@@ -77,7 +77,7 @@ class CaseRunner:
         named = {each.plan_name for each in outcomes}
         # A plan that was built only to learn whether it is the default may have crashed at that.
         outcomes += [each for each in runner.outcomes if each.is_finding and each.plan_name not in named]
-        if task.entry.case.unfused and any(each.timing for each in outcomes):
+        if task.entry.case.unfused and not builder.search and any(each.timing for each in outcomes):
             runner.announce("running the operations one by one")
             return with_unfused_run(outcomes, context, task, builder, runner.sound_data())
         return outcomes

@@ -15,6 +15,7 @@ from sweep.jobs.hunt.knowledge import Knowledge
 from sweep.measure.plans.sightings import CaseFacts, flag_of
 from sweep.ops.one_line import parse_case, parse_entry
 from sweep.ops.registry import operations
+from sweep.rows.outcome import Plan
 from sweep.store.learned import LEARNED, SCHEMA, LearnedFiles
 from sweep.store.store import Store
 
@@ -113,7 +114,7 @@ def shunned_after(deaths):
     passes = list(itertools.product(("", " pad=1", " stride=2", " dilation=2"), range(10)))
     named = {}
     for place, (extra, value) in enumerate(passes + deaths):
-        hazards = CaseFacts(parse_case(RARE + extra)).hazards(PlanName(7, knobs=((2, value),)), False)
+        hazards = CaseFacts(parse_case(RARE + extra)).hazards(Plan(PlanName(7, knobs=((2, value),))))
         knowledge.count_run(hazards, was_deadly=place >= len(passes))
         named |= {flag_of("9", each): each[1] for each in hazards}
     return [named[flag] for flag in flags]
@@ -127,6 +128,19 @@ def test_an_engine_is_shunned_for_what_its_crashes_share():
 
 
 def test_an_engine_whose_crashes_share_little_is_soon_left_with_the_knobs_of_the_heuristic():
-    assert "drawn knobs" in shunned_after(
-        [(" pad=1", 20), (" pad=1", 21), (" stride=2", 22), (" stride=2", 23)]
-    )
+    deaths = [(" pad=1", 20), (" pad=1", 21), (" stride=2", 22), (" stride=2", 23)]
+    assert "drawn knobs" in shunned_after(deaths)
+
+
+def test_a_knob_that_hangs_two_compiled_engines_is_shunned_in_a_third():
+    knowledge, facts = Knowledge("9", flags := array("I")), CaseFacts(parse_case(RARE))
+
+    def hazards(engine, split):
+        return facts.hazards(Plan(PlanName(engine, knobs=((17, split), (24, 9))), ("runtime_compilation",)))
+
+    for engine, split in ((69, 1), (77, 1), (69, 96), (77, 26)):
+        knowledge.count_run(hazards(engine, split), was_deadly=split > 1)
+    assert [bool(set(flags) & {flag_of("9", each) for each in hazards(49, split)}) for split in (1, 60)] == [
+        False,
+        True,
+    ]

@@ -76,11 +76,22 @@ def test_nothing_is_compiled_while_the_cores_are_taken_but_a_pin(shared):
 
 def test_an_engine_is_left_out_where_it_is_known_to_crash(shared):
     line = PLAIN.format(2) + " stride=2"
-    hazards = CaseFacts(parse_case(line)).hazards(PlanName(engine=1), is_listed=False)
+    hazards = CaseFacts(parse_case(line)).hazards(Plan(PlanName(engine=1)))
     Sightings(shared).add(flag_of("1.0", each) for each in hazards if each[1] == "stride 2")
     run = worker(shared)
     assert {each.plan.name.engine for each in run(line)} == {0, 2}
     assert {each.plan.name.engine for each in run(PLAIN.format(2))} == {0, 1, 2}
+
+
+def test_a_hunt_waits_briefly_for_a_launch_and_longer_when_it_confirms_a_hang(shared):
+    context = open_context(Hunted("1.0"), Options(plans=HUNT)).hunting(Sightings(shared))
+    limits = []
+    for careful in (False, True):
+        CaseRunner(context, (heard := []).append).measure(
+            Task(parse_entry(PLAIN.format(2)), "cpu", careful=careful)
+        )
+        limits.append({round(each.limit_s, 1) for each in heard if getattr(each, "what", "") == "running"})
+    assert limits == [{1.5}, {5.0}]
 
 
 def test_an_engine_costs_a_case_one_worker_and_keeps_its_row(shared):

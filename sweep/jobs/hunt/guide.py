@@ -84,11 +84,11 @@ class Guide:
             self._taken[model].add(case_id)
             for row in own:
                 if row["plan"] != NO_PLAN and row["status"] not in NOT_RUN:
-                    plan = Plan(parse_plan(row["plan"]), tuple(row["notes"]), kernels=row["kernels"])
+                    name, rank = parse_plan(row["plan"]), row["heuristic_rank"]
+                    plan = Plan(name, tuple(row["notes"]), heuristic_rank=rank, kernels=row["kernels"])
                     self.reached[model, knowledge.version].update(plan.kernels or ())
                     knowledge.learn(facts.of_run(plan), f"{spec} plan={plan.name}")
-                    hazards = facts.hazards(plan.name, is_listed=row["heuristic_rank"] is not None)
-                    knowledge.count_run(hazards, was_deadly=row["status"] in DEADLY)
+                    knowledge.count_run(facts.hazards(plan), was_deadly=row["status"] in DEADLY)
 
     def learned(self) -> pa.Table:
         rows = [

@@ -10,6 +10,7 @@ from sweep.cases.plan import PlanName
 from sweep.rows.outcome import KnobRange
 
 Knobs = tuple[tuple[int, int], ...]
+UNSPLIT = 0.7
 
 
 def values_of(knob: KnobRange) -> range:
@@ -40,10 +41,20 @@ def choices(base: PlanName, knobs: tuple[KnobRange, ...], salt: str) -> Iterator
             yield PlanName(engine=base.engine, knobs=pairs)
 
 
+def _drawn(knob: KnobRange, draw: random.Random) -> int:
+    """How many ways a sum is split picks few kernels, and a large number makes plans slow."""
+    values = values_of(knob)
+    if not knob.name.startswith("split_k"):
+        return draw.choice(values)
+    if 1 in values and draw.random() < UNSPLIT:
+        return 1
+    return values[int((len(values) + 1) ** draw.random()) - 1]
+
+
 def neighbour(base: PlanName, knobs: tuple[KnobRange, ...], draw: random.Random) -> PlanName:
     """The plan with one, two or all knobs drawn anew. Any that it does not set are drawn too."""
     kept = dict(base.knobs)
     for knob in draw.sample(knobs, min(len(knobs), draw.choice((1, 1, 1, 2, 2, len(knobs))))):
         kept.pop(knob.number, None)
-    values = {knob.number: draw.choice(values_of(knob)) for knob in knobs} | kept
+    values = {knob.number: _drawn(knob, draw) for knob in knobs} | kept
     return PlanName(engine=base.engine, knobs=tuple(sorted(values.items())))

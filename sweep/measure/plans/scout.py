@@ -64,12 +64,19 @@ class Search:
             for engine in self._problem.engines():
                 with suppress(Declined):
                     chosen += self._of_engine(engine, known[engine], pins)
-            hazards, ranked = self._facts.hazards, set(listed)
-            chosen = [name for name in chosen if not self._scout.count_seen(hazards(name, name in ranked))]
+            ranks = {name: rank for rank, name in enumerate(listed)}
+            chosen = [name for name in chosen if not self._is_shunned(name, ranks.get(name))]
             if self._facts.case.operation.uses_frontend:  # Its builders tell nothing of their load.
                 chosen = [*listed[:1], *self._draw.sample(chosen, min(1, len(chosen)))]
             self._chosen = list(dict.fromkeys(chosen))
         return self._chosen
+
+    def _is_shunned(self, name: PlanName, rank: int | None) -> bool:
+        try:
+            plan = replace(self._problem.describe(name), heuristic_rank=rank)
+        except Declined:
+            return True
+        return self._scout.count_seen(self._facts.hazards(plan)) > 0
 
     def _of_engine(self, engine: PlanName, known: list[PlanName], pins: Sequence[PlanName]) -> list[PlanName]:
         if self.is_compiled(engine):

@@ -53,14 +53,16 @@ class CaseFacts:
         knobs_count = self.is_compiled(plan) or not plan.kernels
         return self.of_engine(plan.name) + of_kernels + self.of_knobs(plan.name) * knobs_count
 
-    def hazards(self, name: PlanName, is_listed: bool) -> list[Fact]:
+    def hazards(self, plan: Plan) -> list[Fact]:
         """Any one of these says that the plan is likely to crash or hang on this case."""
-        subject = f"deadly {self.case.function} {replace(name, knobs=())}"
-        knobs = [f"k{number}={value}" for number, value in name.knobs]
-        return [
-            (subject, each)
-            for each in (*self.properties, *knobs, *[DRAWN_KNOBS] * bool(knobs and not is_listed))
-        ]
+        knobs = plan.name.knobs
+        subject = f"deadly {self.case.function} {replace(plan.name, knobs=())}"
+        hazards = [(subject, each) for each in (*self.properties, *(f"k{n}={value}" for n, value in knobs))]
+        if knobs and plan.heuristic_rank is None:
+            # Engines that are compiled have much of their code in common.
+            family = "deadly compiled" if self.is_compiled(plan) else subject
+            hazards += [(subject, DRAWN_KNOBS), *((family, f"k{n}>1") for n, value in knobs if value > 1)]
+        return hazards
 
 
 def flag_of(version: str, fact: Fact) -> int:
