@@ -128,8 +128,7 @@ def test_an_engine_is_shunned_for_what_its_crashes_share():
 
 
 def test_an_engine_whose_crashes_share_little_is_soon_left_with_the_knobs_of_the_heuristic():
-    deaths = [(" pad=1", 20), (" pad=1", 21), (" stride=2", 22), (" stride=2", 23)]
-    assert "drawn knobs" in shunned_after(deaths)
+    assert shunned_after([(" pad=1", 20), (" stride=2", 0)]) == ["drawn knobs"]
 
 
 def test_a_knob_that_hangs_two_compiled_engines_is_shunned_in_a_third():
