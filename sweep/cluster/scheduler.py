@@ -49,6 +49,10 @@ class Scheduler:
     def done(self) -> int:
         return sum(backlog.done for backlog in self._backlogs.values())
 
+    @property
+    def is_running_cases(self) -> bool:
+        return any(handle.lines for handle in self._pool.handles)
+
     def run(self, stop: Callable[[], bool]) -> bool:
         """Whether every case is done. Raises CannotRun where there is nothing to run on."""
         while not stop():

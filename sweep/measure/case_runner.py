@@ -76,7 +76,9 @@ class CaseRunner:
             outcomes = [replace(each, message=each.message or message) for each in outcomes]
         named = {each.plan_name for each in outcomes}
         # A plan that was built only to learn whether it is the default may have crashed at that.
-        outcomes += [each for each in runner.outcomes if each.is_finding and each.plan_name not in named]
+        # And in a hunt, the process that died may have chosen other plans.
+        others = [each for each in runner.outcomes if each.plan_name not in named]
+        outcomes += [each for each in others if each.is_finding or (builder.search and each.is_notable)]
         if task.entry.case.unfused and not builder.search and any(each.timing for each in outcomes):
             runner.announce("running the operations one by one")
             return with_unfused_run(outcomes, context, task, builder, runner.sound_data())

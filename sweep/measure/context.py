@@ -42,8 +42,8 @@ class DeviceContext:
             builder.search = Search(self.scout, problem, case, options.seed)
         return builder
 
-    def hunting(self, sightings: Sightings) -> "DeviceContext":
-        version, cores = self.backend.version or self.backend.name, self.cores / self.sharers
+    def hunting(self, sightings: Sightings, version: int) -> "DeviceContext":
+        cores = self.cores / self.sharers
         return replace(self, scout=Scout(sightings, version, lambda: builds_under_way() / cores))
 
     def check_data(self, case: Case, passes: slice = slice(None)) -> list[CheckData]:

@@ -6,13 +6,13 @@ from functools import partial
 from typing import NoReturn
 
 from sweep.backends.guarded import is_ours
-from sweep.backends.protocol import Declined, DeviceLost, Executable, Failed
+from sweep.backends.protocol import Declined, DeviceLost, Executable, Failed, Launch
 from sweep.cases.plan import PlanName
 from sweep.errors import CannotRun, OwnFault
 from sweep.measure.checks.check_data import CheckData, Observation, addresses_of, workspace_for
 from sweep.measure.checks.judging import judged
 from sweep.measure.context import DeviceContext
-from sweep.measure.devices.device import Buffer
+from sweep.measure.devices.device import Buffer, Loaded
 from sweep.measure.plans.builder import Builder
 from sweep.measure.repeats import Repeats
 from sweep.measure.task import Notify, Step, Task
@@ -99,8 +99,8 @@ class PlanRunner:
 
     def _has_killed(self, name: PlanName) -> bool:
         """Whether its engine has cost this case a worker."""
-        deadly = (each for each in self._task.settled.values() if each.status in DEADLY)
-        return any(each.plan and each.plan.name.engine == name.engine for each in deadly)
+        deadly = [each.plan for each in self._task.settled.values() if each.status in DEADLY and each.plan]
+        return any(replace(each.name, knobs=()) == replace(name, knobs=()) for each in deadly)
 
     def sound_data(self) -> list[CheckData]:
         """Made when a plan first needs it, and anew if a faulty plan has run on it. Raises MemoryError."""
@@ -143,11 +143,14 @@ class PlanRunner:
             with self._context.memory.scope():
                 executable = built.executable
                 workspace = workspace_for(executable, self._context.memory)
-                outcome = self._with_kernels(outcome, executable, workspace)
-                if (search := self._search) and not search.runs(outcome.plan or plan) and not asked:
+                loaded = self._loaded(plan, executable, workspace, asked)
+                outcome = replace(
+                    outcome, plan=(plan := replace(plan, kernels=loaded.kernels or plan.kernels))
+                )
+                if (search := self._search) and not (search.runs(plan) or asked or loaded.has_queued_a_call):
                     return _passed_over(plan)
                 outcome, call_s = self._checked(outcome, executable, workspace, asked)
-                outcome = self._with_kernels(outcome, executable, workspace)
+                outcome = self._named(outcome, executable, workspace)
                 is_timed = outcome.status is Status.PASSED and self._task.timed
                 if is_timed and (not search or search.times(outcome.plan or plan)):
                     repeats = Repeats(self._context, self._task, self._notify, data, executable, workspace)
@@ -165,9 +168,8 @@ class PlanRunner:
     ) -> tuple[Outcome, float]:
         """With the seconds that the last call took."""
         assert outcome.plan
-        plan, budget_s, limit_s = outcome.plan, self._context.options.plan_budget_s, self._launch_limit_s
-        expendable = self._slowest_s > budget_s and not asked
-        step = Step("running", min(limit_s, 3 * budget_s) if expendable else limit_s, plan, expendable)
+        plan, budget_s = outcome.plan, self._context.options.plan_budget_s
+        step = self._running(plan, asked, self._launch_limit_s)
         last = self._check_data[-1]
         for data, seen in self._checks(step, executable, workspace):
             plan, self._has_launched = replace(plan, notes=seen.notes), True
@@ -185,21 +187,33 @@ class PlanRunner:
                 break
         return outcome, seen.seconds
 
-    def _with_kernels(self, outcome: Outcome, executable: Executable, workspace: Buffer) -> Outcome:
-        """From a capture: before the first launch where that is harmless, so that a crash has them too."""
-        context, plan, task = self._context, outcome.plan, self._task
+    def _loaded(self, plan: Plan, executable: Executable, workspace: Buffer, asked: bool) -> Loaded:
+        """Before the first launch, so that a crash has its kernels too. Only where a capture is harmless."""
+        context = self._context
+        is_safe = can_be_replayed(plan) and not (self._task.careful or self._case.operation.uses_frontend)
+        if not (is_safe and is_ours(context.backend) and context.backend.device == "cuda"):
+            return Loaded()
+        self._notify(self._running(plan, asked, self._limit_s))
+        return context.device.load_kernels(self._launch(executable, workspace))
+
+    def _named(self, outcome: Outcome, executable: Executable, workspace: Buffer) -> Outcome:
+        """With the kernels of a plan that has run, if it still lacks them."""
+        context, plan = self._context, outcome.plan
         assert plan
-        if self._has_launched:
-            capture, is_due = context.device.name_kernels, plan.kernels is None and task.replay != "never"
-        else:
-            is_safe = can_be_replayed(plan) and not (task.careful or self._case.operation.uses_frontend)
-            capture, is_due = context.device.load_kernels, is_safe and is_ours(context.backend)
-        if not (is_due and context.backend.device == "cuda"):
+        if plan.kernels is not None or self._task.replay == "never" or context.backend.device != "cuda":
             return outcome
-        self._notify(Step("running", self._limit_s, plan, replays=self._has_launched))
+        self._notify(Step("naming its kernels", self._limit_s, plan, replays=True))
+        kernels = context.device.name_kernels(self._launch(executable, workspace))
+        return replace(outcome, plan=replace(plan, kernels=kernels))
+
+    def _launch(self, executable: Executable, workspace: Buffer) -> Launch:
         addresses = addresses_of(self._check_data[0].buffers(workspace))
-        kernels = capture(executable.bind(addresses, context.device.stream))
-        return replace(outcome, plan=replace(plan, kernels=kernels or plan.kernels))
+        return executable.bind(addresses, self._context.device.stream)
+
+    def _running(self, plan: Plan, asked: bool, limit_s: float) -> Step:
+        budget_s = self._context.options.plan_budget_s
+        expendable = self._slowest_s > budget_s and not asked
+        return Step("running", min(limit_s, 3 * budget_s) if expendable else limit_s, plan, expendable)
 
     def _checks(
         self, step: Step, executable: Executable, workspace: Buffer

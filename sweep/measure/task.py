@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,6 +12,8 @@ from sweep.rows.outcome import Outcome, Plan
 
 TaskKey = tuple[str, str]
 """A case's id and an API."""
+MOST_STEP_BYTES = 4000
+"""A reader may see half of a write that spans two pages."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,11 @@ class Step:
 
     @cached_property
     def pickled(self) -> bytes:
-        """A step is told again while the device waits."""
-        return pickle.dumps(self)
+        """A step is told again while the device waits. Its kernels are left out if they are too long."""
+        data = pickle.dumps(self)
+        if len(data) > MOST_STEP_BYTES and self.plan:
+            return pickle.dumps(replace(self, plan=replace(self.plan, kernels=None)))
+        return data
 
 
 Notify = Callable[[Step | Outcome], None]

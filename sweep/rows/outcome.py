@@ -42,6 +42,11 @@ class Plan:
         return Exposure.FORCED if self.heuristic_rank is None else Exposure.AUTOTUNE
 
     @property
+    def is_compiled(self) -> bool:
+        """Its build takes thousands of times as long as another."""
+        return "runtime_compilation" in self.notes
+
+    @property
     def named_knobs(self) -> dict[str, int]:
         return dict(zip(self.knob_names, (value for _, value in self.name.knobs), strict=False))
 

@@ -12,7 +12,7 @@ from sweep.store.store import Store
 
 LEARNED = "_learned"
 SCHEMA = pa.schema(dict.fromkeys(("gpu_name", "version", "subject", "way", "line"), pa.string()))
-"""`line` is the case, with its plan, that first ran the subject in that way."""
+"""`jobs/hunt/knowledge.py` gives the last three."""
 
 
 class LearnedFiles:

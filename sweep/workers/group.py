@@ -56,7 +56,10 @@ class WorkerGroup:
     ) -> None:
         self.sharing = sharing = sharing or Sharing()
         sharers = sharing.lanes * len(libraries)
-        specs = (WorkerSpec(backend, library, options, sharers, *sharing.files) for library in libraries)
+        specs = (
+            WorkerSpec(backend, library, options, sharers, *sharing.files, place)
+            for place, library in enumerate(libraries)
+        )
         self._supervisors = [Supervisor(spec) for spec in specs]
         try:
             self.is_exclusive = is_exclusive()

@@ -23,6 +23,8 @@ class WorkerSpec:
     """The descriptor of the lock by which they take turns, if they do not simply wait for each other."""
     sightings_file: int | None = None
     """The descriptor of what a hunt has seen."""
+    place: int = 0
+    """Of its library among those of the run."""
     is_replacement: bool = False
 
 
@@ -35,7 +37,7 @@ class DeviceUnusable(CannotRun):
     """The backend loads, but this device does not work."""
 
 
-TIME = struct.Struct("d")
+SIZE, TIME = 4096, struct.Struct("d")
 
 
 class StepFile:
@@ -50,10 +52,7 @@ class StepFile:
 
     def read(self) -> tuple[float, Step]:
         """The step, after the time at which it was posted."""
-        earlier, data = None, self._content()
+        earlier, data = None, os.pread(self.file.fileno(), SIZE, 0)
         while data != earlier:  # A read may overlap a write.
-            earlier, data = data, self._content()
+            earlier, data = data, os.pread(self.file.fileno(), SIZE, 0)
         return TIME.unpack_from(data)[0], pickle.loads(data[TIME.size :])
-
-    def _content(self) -> bytes:
-        return os.pread(self.file.fileno(), os.fstat(self.file.fileno()).st_size, 0)

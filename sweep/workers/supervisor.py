@@ -197,8 +197,12 @@ class Supervisor:
             self._slow.add(engine)
             message = f"one call took over {death.step.limit_s:g} s: see plan_budget_s"
             return Outcome(plan, Status.SKIPPED, message)
-        alone = self._alone(task, plan)
-        was_hasty = death.status is Status.TIMEOUT and self._spec.options.plans == HUNT
+        alone, options = self._alone(task, plan), self._spec.options
+        was_hasty = (
+            death.status is Status.TIMEOUT
+            and options.plans == HUNT
+            and death.step.limit_s < options.timeout_s
+        )
         if alone.status in DEADLY or was_hasty:  # A hunt's first limit is too short to be evidence.
             return alone
         if alone.is_finding:

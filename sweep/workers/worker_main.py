@@ -55,7 +55,7 @@ def serve(owner: Connection, step_file: StepFile) -> None:
             context = open_context(backend, spec.options, spec.sharers, turns)
         context = replace(context, cores=host_share().cores)
         if spec.sightings_file is not None:
-            context = context.hunting(Sightings(spec.sightings_file))
+            context = context.hunting(Sightings(spec.sightings_file), spec.place)
     except Exception as error:
         cause = str(error) if isinstance(error, CannotRun) else f"{type(error).__name__}: {error}"
         owner.send(DeviceUnusable(cause) if is_loaded else CannotRun(cause))

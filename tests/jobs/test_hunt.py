@@ -29,7 +29,7 @@ def test_a_hunt_that_is_killed_resumes_and_ends_when_its_time_is_used(scene):
     assert before < {row["case_id"] for row in rows}
     assert {row["plan"] for row in rows if row["status"] == "wrong"} == {f"eng1_k2={FAULTY_TILE}"}
 
-    out = scene.start("hunt", "resume=first", "time_limit=1s", "--investigate-for=0").ends(1).out
+    out = scene.start("hunt", "resume=first", "time_limit=0.1s", "--investigate-for=0").ends(1).out
     kernels = {kernel for row in rows for kernel in row["kernels"] or ()}
     assert f"1.0 on cpu: {len(kernels)} kernels checked" in out
     assert "fwd eng1" in out
@@ -39,7 +39,7 @@ def test_a_hunt_that_is_killed_resumes_and_ends_when_its_time_is_used(scene):
 
 def test_a_night_fails_for_a_new_fault_and_writes_its_draft(scene):
     (scene.folder / "near.txt").write_text(NEAR.removeprefix("case="))
-    arguments = "--night=one", "--suite=cases=near.txt:hunt", "--hunt-for=12s", "time_limit=6h"
+    arguments = "--night=one", "--suite=cases=near.txt:hunt", "--hunt-for=3s", "time_limit=6h"
     assert "new fault" in scene.start("nightly", *HUNTED, "cudnn=1.0", *arguments).ends(1).out
     [suite] = json.loads((scene.folder / "reports/one/summary.json").read_text())["suites"]
     assert suite["new_faults"] == len(suite["worst"]) > 0

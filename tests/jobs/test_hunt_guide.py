@@ -2,7 +2,6 @@
 
 import itertools
 import random
-from array import array
 from types import SimpleNamespace
 
 import pyarrow as pa
@@ -11,6 +10,7 @@ import pytest
 from sweep.cases.plan import PlanName
 from sweep.jobs.hunt.breeder import MOST_ELEMENTS, MOST_FLOPS, Breeder
 from sweep.jobs.hunt.guide import Guide
+from sweep.jobs.hunt.hazards import Hazards
 from sweep.jobs.hunt.knowledge import Knowledge
 from sweep.measure.plans.sightings import CaseFacts, flag_of
 from sweep.ops.one_line import parse_case, parse_entry
@@ -28,7 +28,7 @@ def guide_of(earlier=None, version="9.19.0", given=()):
     return Guide(writer, earlier or SCHEMA.empty_table(), operations())
 
 
-def rows(spec, status="passed", kernels=("rare_kernel",)):
+def rows(spec, status="passed", kernels=("rare_kernel",), version="9.19.0"):
     case = {
         "case_id": parse_case(spec).id,
         "case_spec": spec,
@@ -36,8 +36,10 @@ def rows(spec, status="passed", kernels=("rare_kernel",)):
         "status": status,
         "heuristic_rank": 0,
     }
-    origin = {"gpu_name": "H100", "cudnn_label": "9.19.0"}
-    return pa.Table.from_pylist([case | origin | {"notes": ["tensor_core"], "kernels": kernels}])
+    origin = {"gpu_name": "H100", "cudnn_label": version}
+    return pa.Table.from_pylist(
+        [case | origin | {"notes": ["tensor_core"], "knobs": [["tile_size", "3"]], "kernels": kernels}]
+    )
 
 
 def first(guide, count):
@@ -45,7 +47,7 @@ def first(guide, count):
 
 
 def test_fresh_cases_are_distinct_small_and_of_every_function_and_type():
-    lines = Breeder(operations(), [Knowledge("9", array("I"))], random.Random(1), set()).lines((), ())
+    lines = Breeder(operations(), [Knowledge()], random.Random(1), set()).lines((), (), ())
     cases = [parse_case(line) for line in itertools.islice(lines, 1500)]
     assert len({case.id for case in cases}) == 1500
     convolutions = [case for case in cases if case.operation.name == "conv"]
@@ -65,20 +67,34 @@ def test_a_case_that_reached_a_kernel_is_varied_with_its_plan_towards_ways_that_
 
 def test_a_plan_that_did_not_run_teaches_nothing():
     (guide := guide_of()).learn(rows(RARE, "skipped"))
-    assert not guide.news("H100", 0)
     assert not len(guide.learned())
 
 
-def test_the_next_hunt_tells_its_workers_what_was_seen_and_a_new_release_begins_with_those_cases(tmp_path):
-    (guide := guide_of()).learn(rows(RARE))
-    LearnedFiles(store := Store(str(tmp_path))).write(guide.learned())
-    same = guide_of(LearnedFiles(store).read())
+def test_the_workers_hear_what_was_seen_on_their_version_in_this_hunt_and_the_next():
+    first(guide := guide_of(), 1)
+    guide.learn(rows(RARE))
+    assert flag_of(0, ("rare_kernel", "any")) in guide.news("H100", 0)
+    first(same := guide_of(guide.learned()), 1)
     assert sorted(same.news("H100", 0)) == sorted(guide.news("H100", 0))
-    assert flag_of("9.19.0", ("rare_kernel", "any")) in same.news("H100", 0)
-    newer = guide_of(LearnedFiles(store).read(), "9.20.0", given=["fwd input=1x1x3 filter=1x1x1"])
-    given, *others = first(newer, 12)
-    assert given.case.input == (1, 1, 3)
-    assert parse_entry(f"{RARE} plan=eng7_k2=3") in others
+    first(newer := guide_of(guide.learned(), "9.20.0"), 1)
+    assert not newer.news("H100", 0)
+
+
+def test_the_next_hunt_begins_with_what_failed():
+    (guide := guide_of()).learn(rows(RARE, "wrong"))
+    given, failed = first(guide_of(guide.learned(), given=["fwd input=1x1x3 filter=1x1x1"]), 2)
+    assert (given.case.input, failed) == ((1, 1, 3), parse_entry(f"{RARE} plan=eng7_k2=3"))
+
+
+def test_a_new_release_inherits_the_cases_of_the_old_until_it_has_run_them():
+    (guide := guide_of()).learn(rows(RARE))
+    inherited = parse_entry(f"{RARE} plan=eng7_k2=3")
+    assert inherited not in first(guide_of(guide.learned()), 12)
+    (newer := guide_of(guide.learned(), "9.20.0")).learn(rows(f"{RARE} pad=1", version="9.20.0"))
+    newer = guide_of(newer.learned(), "9.20.0")
+    assert inherited in first(newer, 12)
+    newer.learn(rows(RARE, "unsupported", version="9.20.0"))
+    assert inherited not in first(guide_of(newer.learned(), "9.20.0"), 12)
 
 
 def test_two_hunts_at_once_lose_nothing_and_the_next_leaves_one_file(tmp_path):
@@ -110,14 +126,12 @@ def test_a_damaged_file_is_named_and_kept(tmp_path, damage):
 
 def shunned_after(deaths):
     """Each is what a case has beyond `RARE`, and a value of the knob. Engine 7 has passed on many others."""
-    knowledge = Knowledge("9", flags := array("I"))
+    hazards, shunned = Hazards(), []
     passes = list(itertools.product(("", " pad=1", " stride=2", " dilation=2"), range(10)))
-    named = {}
     for place, (extra, value) in enumerate(passes + deaths):
-        hazards = CaseFacts(parse_case(RARE + extra)).hazards(Plan(PlanName(7, knobs=((2, value),))))
-        knowledge.count_run(hazards, was_deadly=place >= len(passes))
-        named |= {flag_of("9", each): each[1] for each in hazards}
-    return [named[flag] for flag in flags]
+        own = CaseFacts(parse_case(RARE + extra)).hazards(Plan(PlanName(7, knobs=((2, value),))))
+        shunned += hazards.count(own, was_deadly=place >= len(passes))
+    return [what for _, what in shunned]
 
 
 def test_an_engine_is_shunned_for_what_its_crashes_share():
@@ -125,21 +139,14 @@ def test_an_engine_is_shunned_for_what_its_crashes_share():
     assert shunned_after(low[:1]) == []
     assert shunned_after(low) == ["alignment under 16"]
     assert shunned_after([("", 11), (" pad=1", 11), (" stride=2", 11)]) == ["k2=11"]
-
-
-def test_an_engine_whose_crashes_share_little_is_soon_left_with_the_knobs_of_the_heuristic():
     assert shunned_after([(" pad=1", 20), (" stride=2", 0)]) == ["drawn knobs"]
 
 
-def test_a_knob_that_hangs_two_compiled_engines_is_shunned_in_a_third():
-    knowledge, facts = Knowledge("9", flags := array("I")), CaseFacts(parse_case(RARE))
+def test_a_split_that_hangs_a_compiled_engine_is_shunned_in_the_others_and_no_other_knob_is():
+    def of(engine, split):
+        name, knobs = PlanName(engine, knobs=((17, split), (24, 9))), ("split_k_slc", "kernel_cfg")
+        return CaseFacts(parse_case(RARE)).hazards(Plan(name, ("runtime_compilation",), knobs))
 
-    def hazards(engine, split):
-        return facts.hazards(Plan(PlanName(engine, knobs=((17, split), (24, 9))), ("runtime_compilation",)))
-
-    for engine, split in ((69, 1), (77, 1), (69, 96), (77, 26)):
-        knowledge.count_run(hazards(engine, split), was_deadly=split > 1)
-    assert [bool(set(flags) & {flag_of("9", each) for each in hazards(49, split)}) for split in (1, 60)] == [
-        False,
-        True,
-    ]
+    shunned = set(Hazards().count(of(69, 96), was_deadly=True))
+    assert shunned & set(of(77, 26))
+    assert not shunned & {*of(69, 1), *of(77, 1)}

@@ -9,7 +9,7 @@ from sweep.cases.plan import PlanName
 from sweep.measure.case_runner import CaseRunner
 from sweep.measure.context import open_context
 from sweep.measure.options import HUNT, Options
-from sweep.measure.plans.sightings import CaseFacts, Sightings, flag_of, open_sightings_file
+from sweep.measure.plans.sightings import FLAGS, CaseFacts, Sightings, flag_of, open_sightings_file
 from sweep.measure.task import Task
 from sweep.ops.one_line import parse_case, parse_entry
 from sweep.rows.outcome import Outcome, Plan
@@ -26,8 +26,8 @@ def shared():
     os.close(descriptor)
 
 
-def worker(shared, version="1.0", load=0.0):
-    context = open_context(Hunted(version), Options(plans=HUNT, num_test=1)).hunting(Sightings(shared))
+def worker(shared, version=0, load=0.0):
+    context = open_context(Hunted(), Options(plans=HUNT, num_test=1)).hunting(Sightings(shared), version)
     context.scout.compiler_load = lambda: load
     runner = CaseRunner(context, lambda news: None)
     return lambda line, **more: runner.measure(Task(parse_entry(line), "cpu", **more))
@@ -57,15 +57,26 @@ def test_another_worker_runs_little_but_the_default_on_what_the_first_has_seen(s
     assert len(outcomes) < 28 + 20
 
 
-@pytest.mark.parametrize(("version", "way"), [("1.0", " stride=2"), ("2.0", "")])
+@pytest.mark.parametrize(("version", "way"), [(0, " stride=2"), (1, "")])
 def test_a_new_way_or_a_new_version_is_checked_on_every_engine(shared, version, way):
     saturated(shared)
     assert {each.plan.name.engine for each in worker(shared, version)(PLAIN.format(2) + way)} == {0, 1, 2}
 
 
-def test_a_finding_is_confirmed_though_its_kernel_is_no_longer_new(shared):
-    outcomes = worker(shared)(f"{PLAIN.format(2)} dilation=2 plan=eng1_k2={FAULTY_TILE}")
-    assert [each.status for each in outcomes if each.is_finding] == [Status.WRONG]
+def test_a_pin_runs_and_its_finding_is_confirmed_though_its_kernel_is_no_longer_new(shared):
+    for _ in range(3):
+        outcomes = worker(shared)(f"{PLAIN.format(2)} dilation=2 plan=eng1_k2={FAULTY_TILE}")
+        assert [each.status for each in outcomes if each.is_finding] == [Status.WRONG]
+
+
+def test_no_sighting_shares_a_flag_with_a_hazard():
+    hazards = CaseFacts(parse_case(PLAIN.format(2))).hazards(Plan(PlanName(engine=1)))
+    assert min(flag_of(0, each) for each in hazards) >= FLAGS > flag_of(0, ("deadly_kernel", "any"))
+
+
+def test_the_rows_of_a_worker_that_died_are_kept_though_the_next_chooses_other_plans(shared):
+    settled = {each.plan_name: each for each in worker(shared)(PLAIN.format(2))}
+    assert {each.plan_name for each in worker(shared)(PLAIN.format(2), settled=settled)} >= set(settled)
 
 
 def test_nothing_is_compiled_while_the_cores_are_taken_but_a_pin(shared):
@@ -77,14 +88,14 @@ def test_nothing_is_compiled_while_the_cores_are_taken_but_a_pin(shared):
 def test_an_engine_is_left_out_where_it_is_known_to_crash(shared):
     line = PLAIN.format(2) + " stride=2"
     hazards = CaseFacts(parse_case(line)).hazards(Plan(PlanName(engine=1)))
-    Sightings(shared).add(flag_of("1.0", each) for each in hazards if each[1] == "stride 2")
+    Sightings(shared).add(flag_of(0, each) for each in hazards if each[1] == "stride 2")
     run = worker(shared)
     assert {each.plan.name.engine for each in run(line)} == {0, 2}
     assert {each.plan.name.engine for each in run(PLAIN.format(2))} == {0, 1, 2}
 
 
 def test_a_hunt_waits_briefly_for_a_launch_and_longer_when_it_confirms_a_hang(shared):
-    context = open_context(Hunted("1.0"), Options(plans=HUNT)).hunting(Sightings(shared))
+    context = open_context(Hunted("1.0"), Options(plans=HUNT)).hunting(Sightings(shared), 0)
     limits = []
     for careful in (False, True):
         CaseRunner(context, (heard := []).append).measure(

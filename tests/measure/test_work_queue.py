@@ -1,17 +1,20 @@
+import pickle
 import shutil
 from contextlib import contextmanager
 
 import pytest
 
 from sweep.backends.protocol import Declined, Failed
+from sweep.cases.plan import PlanName
 from sweep.measure.case_runner import CaseRunner
 from sweep.measure.context import DeviceContext
 from sweep.measure.devices.memory import Memory
 from sweep.measure.devices.turns import Turns
 from sweep.measure.devices.work_queue import WAITING, WorkQueue
 from sweep.measure.options import Options
-from sweep.measure.task import Step, Task
+from sweep.measure.task import MOST_STEP_BYTES, Step, Task
 from sweep.ops.one_line import parse_entry
+from sweep.rows.outcome import Plan
 from tests.measure.cuda.emulation import EmulatedDevice
 from tests.measure.planted import Engine, backend_of, measured, right
 from tests.measure.test_timing import misbehaving, scribble
@@ -167,3 +170,10 @@ def test_rounds_that_run_out_of_memory_leave_no_work_for_the_next_case(queued, m
     calls.clear()
     queued.device.synchronize()
     assert not calls
+
+
+@pytest.mark.parametrize(("length", "is_kept"), [(300, True), (3000, False)])
+def test_a_step_fits_in_one_page_with_its_kernels_or_without(length, is_kept):
+    step = Step("running", 1, Plan(PlanName(engine=1), kernels=("a" * length, "b" * length) * 32))
+    assert len(step.pickled) <= MOST_STEP_BYTES
+    assert pickle.loads(step.pickled).plan.kernels == (step.plan.kernels if is_kept else None)

@@ -16,7 +16,7 @@ from sweep.ops.one_line import format_entry, parse_entry
 MOST_FLOPS, MOST_ELEMENTS = 3 * 10**9, 2 * 10**7
 FRESH, INHERITED = 0.4, 0.6
 """The share of cases that are drawn afresh, and of those from another release while any are left."""
-RIVALS, TRIES = 3, 3
+RIVALS, TRIES = 3, 6
 FIRST_BATCH_AFTER, BATCH, BATCH_EVERY = 100, 24, 1200
 """Cases that go through cudnn-frontend come in batches, which its builders can share out."""
 
@@ -36,9 +36,11 @@ class Breeder:
         self._waiting: list[Entry] = []
         """Cases for the next batch."""
 
-    def lines(self, given: Iterable[str], inherited: Iterable[str]) -> Iterator[str]:
-        """The given ones, and then others without end."""
-        entries = itertools.chain(map(parse_entry, given), self._entries(_readable(inherited)))
+    def lines(self, given: Iterable[str], failed: Iterable[str], inherited: Iterable[str]) -> Iterator[str]:
+        """Without end. The inherited ones are mixed in among its own."""
+        entries = itertools.chain(
+            map(parse_entry, given), _readable(failed), self._entries(_readable(inherited))
+        )
         for entry in entries:
             if entry.case.id not in self._taken:
                 self._taken.add(entry.case.id)
@@ -68,7 +70,7 @@ class Breeder:
 
     def _child(self) -> Entry | None:
         """Of a subject that has run in few ways, and if possible in a way that it has not."""
-        rng, subjects = self._rng, self._rng.choice(self._known).in_order
+        rng, subjects = self._rng, self._rng.choice(self._known).worth_varying
         if not subjects:
             return None
         subject: Subject = min(rng.choices(subjects, k=RIVALS), key=lambda each: len(each.lines) + each.tries)
@@ -76,8 +78,9 @@ class Breeder:
         child = None
         for parent in _readable(rng.choices(sorted(set(subject.lines.values())), k=TRIES)):
             if case := self._varied(parent.case):
-                child = Entry(case, parent.pins if _kind(case) == _kind(parent.case) else frozenset())
-                if not subject.lines.keys() >= set(case.operation.ways(case)):
+                is_akin = _kind(case) == _kind(parent.case)
+                child = Entry(case, parent.pins if is_akin else frozenset())
+                if is_akin and not subject.lines.keys() >= set(case.operation.ways(case)):
                     break
         return child
 

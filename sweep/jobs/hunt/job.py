@@ -1,5 +1,6 @@
 """A hunt: a sweep that chooses its cases as it goes, and is finished when its time is up."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -23,6 +24,8 @@ from sweep.wording import duration
 
 USUAL_S, LEAST_INVESTIGATION_S = 600.0, 60.0
 RECORD_S = 10.0
+LONGEST_TICK_S = 5.0
+"""A driver that was away for longer had been suspended."""
 
 
 def investigation_s(hunt_s: float) -> float:
@@ -46,7 +49,7 @@ class _ByTheClock:
         self.view.note(text)
 
     def update(self, done: int, expected: int, findings: int) -> None:
-        self.view.update(done, max(done, int(done / self.share_of_time())), findings)
+        self.view.update(done, max(done, int(done / (self.share_of_time() or 1))), findings)
 
 
 class Hunt(Sweep):
@@ -62,29 +65,23 @@ class Hunt(Sweep):
         own_limit_s = settings_of(self.writer.info.config).time_limit_s
         self.limit_s = self.settings.time_limit_s or own_limit_s or USUAL_S
         """For all its attempts together."""
-        self._record: dict[str, Any] = self.writer.environment.get("hunt") or {
-            "seconds": 0.0,
-            "kernels_before": {
-                " ".join(place): len(each.kernels) for place, each in self._guide.known.items()
-            },
-        }
-        self._began_at = self._started_at - self._record["seconds"]
-        self._deadline = self._began_at + self.limit_s
-
-    @property
-    def seconds(self) -> float:
-        return float(self._record["seconds"])
+        kernels = {" ".join(place): len(each.kernels) for place, each in self._guide.known.items()}
+        record = self.writer.environment.get("hunt", {})
+        self._kernels_before: dict[str, int] = record.get("kernels_before", kernels)
+        self._seconds: float = record.get("seconds", 0.0)
+        """Only time in which cases ran counts, so that a hunt which waited for a GPU still searches."""
+        self._deadline = math.inf
 
     def _kernel_counts(self) -> list[KernelCount]:
         counts = []
         for place, reached in self._guide.reached.items():
-            known, before = self._guide.known[place], self._record["kernels_before"].get(" ".join(place), 0)
+            known, before = self._guide.known[place], self._kernels_before.get(" ".join(place), 0)
             counts.append(KernelCount(*place, len(reached), before, len(known.kernels)))
         return counts
 
     def summary(self) -> str:
         results, kernels = shown(self.settings.results), self._kernel_counts()
-        lines = hunt_lines(self.writer.info, self.tally, self.seconds, kernels, results)
+        lines = hunt_lines(self.writer.info, self.tally, self._seconds, kernels, results)
         return "\n".join(lines) + self._set_aside()
 
     def exit_code(self) -> Exit:
@@ -98,28 +95,30 @@ class Hunt(Sweep):
 
     def _record_progress(self) -> None:
         self.writer.flush()
-        self._record = self._record | {"seconds": round(time.monotonic() - self._began_at, 1)}
-        environment = self.writer.environment | {"hunt": self._record}
+        record = {"seconds": self._seconds, "kernels_before": self._kernels_before}
+        environment = self.writer.environment | {"hunt": record}
         self.writer.record(environment=environment, cases_expected=self.writer.info.cases_done)
 
     def _run_cases(self, stored: dict[str, set[str]], view: ProgressView, stop: Callable[[], bool]) -> bool:
         """The guide has learned what is `stored`, and gives none of it again."""
-        if self.seconds >= self.limit_s:
+        if (left_s := self.limit_s - self._seconds) <= 0:
             return bool(self.tally.rows)
-        view.note(f"run {self.writer.info.run_id}: a hunt of {duration(self.limit_s - self.seconds)}")
+        view.note(f"run {self.writer.info.run_id}: a hunt of {duration(left_s)}")
+        clock = _ByTheClock(view, lambda: 1 - (self.limit_s - self._seconds) / left_s)
+        with self._scheduler(self._guide, {}, clock, stop) as scheduler:
+            ticked_at = recorded_at = time.monotonic()
 
-        def tick() -> bool:
-            if time.monotonic() > self._began_at + self.seconds + RECORD_S:
-                self._record_progress()
-            return stop()
+            def is_over() -> bool:
+                nonlocal ticked_at, recorded_at
+                before, ticked_at = ticked_at, time.monotonic()
+                self._seconds += min(ticked_at - before, LONGEST_TICK_S) * scheduler.is_running_cases
+                if ticked_at > recorded_at + RECORD_S:
+                    recorded_at = ticked_at
+                    self._record_progress()
+                return self._seconds >= self.limit_s or stop()
 
-        def share_of_time() -> float:
-            return (time.monotonic() - self._started_at) / (self._deadline - self._started_at)
-
-        with self._scheduler(self._guide, {}, _ByTheClock(view, share_of_time), stop) as scheduler:
-            scheduler.run(tick)
-            is_time_up = time.monotonic() > self._deadline
+            scheduler.run(is_over)
             self._record_progress()
             self._files.write(self._guide.learned())
             self.own_faults = scheduler.own_faults
-        return is_time_up and bool(self.tally.rows)
+        return self._seconds >= self.limit_s and bool(self.tally.rows)

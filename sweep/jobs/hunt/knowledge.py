@@ -1,16 +1,13 @@
-"""What is known of one cuDNN version on one GPU model: which subjects have run in which ways."""
+"""What is known of one cuDNN version on one GPU model, from this hunt and from earlier ones."""
 
-import re
-from array import array
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from sweep.measure.plans.sightings import DRAWN_KNOBS, Fact, flag_of
+from sweep.measure.plans.sightings import Fact, is_kernel, is_of_knobs
+from sweep.rows.kernel_names import is_helper
 
-FEWEST_DEATHS, MOST_DEATHS = 2, 4
-_KERNEL = re.compile(r"\S+")
-"""The name of an engine or a plan comes with its kind of case, and so has spaces."""
+_CASE, _FAILURE = "a case", "a failure"
+"""In place of a subject, among what is stored."""
 
 
 @dataclass
@@ -22,41 +19,45 @@ class Subject:
 
 
 class Knowledge:
-    def __init__(self, version: str, flags: "array[int]") -> None:
-        """It adds to `flags` whatever the workers should hear of."""
-        self.version, self._flags = version, flags
+    def __init__(self) -> None:
         self.subjects: dict[str, Subject] = {}
-        self.in_order: list[Subject] = []
-        self._runs: Counter[Fact] = Counter()
-        self._deaths: Counter[Fact] = Counter()
-        """Both by hazard."""
-        self._shunned: set[Fact] = set()
+        self.worth_varying: list[Subject] = []
+        self.case_ids: set[str] = set()
+        """Of the cases that have run here, and that taught something here or elsewhere."""
+        self.failures: dict[str, str] = {}
+        """A case, with its plan, for each kind of finding."""
 
     @property
     def kernels(self) -> set[str]:
-        return set(filter(_KERNEL.fullmatch, self.subjects))
+        return set(filter(is_kernel, self.subjects))
 
-    def learn(self, facts: Iterable[Fact], line: str) -> None:
+    @property
+    def facts(self) -> Iterator[Fact]:
+        return ((name, way) for name, subject in self.subjects.items() for way in subject.lines)
+
+    def learn(self, facts: Iterable[Fact], line: str) -> list[Fact]:
+        """Gives those that are new."""
+        new = []
         for name, way in facts:
             if (subject := self.subjects.get(name)) is None:
                 subject = self.subjects[name] = Subject()
-                self.in_order.append(subject)
+                if not (is_helper(name) if is_kernel(name) else is_of_knobs(name)):
+                    self.worth_varying.append(subject)
             if way not in subject.lines:
                 subject.lines[way] = line
-                self._flags.append(flag_of(self.version, (name, way)))
+                new.append((name, way))
+        return new
 
-    def count_run(self, hazards: list[Fact], was_deadly: bool) -> None:
-        """A death costs seconds. So the workers shun an engine where its deaths are most concentrated."""
-        self._runs.update(hazards)
-        if not was_deadly or not self._shunned.isdisjoint(hazards):
-            return
-        deaths = self._deaths
-        deaths.update(hazards)
-        repeated = sorted(each for each in hazards if deaths[each] >= FEWEST_DEATHS)
-        # Of those that explain as much, drawn knobs cost least to give up.
-        repeated.sort(key=lambda each: (deaths[each] ** 2 / self._runs[each], each[1] == DRAWN_KNOBS))
-        for hazard in repeated[-1:] + [
-            each for each in hazards if each[1] == DRAWN_KNOBS and deaths[each] >= MOST_DEATHS
-        ]:
-            self._shunned.add(hazard)
-            self._flags.append(flag_of(self.version, hazard))
+    def stored(self) -> Iterator[tuple[str, str, str]]:
+        yield from ((name, way, self.subjects[name].lines[way]) for name, way in self.facts)
+        yield from ((_CASE, case_id, "") for case_id in self.case_ids)
+        yield from ((_FAILURE, kind, line) for kind, line in self.failures.items())
+
+    def restore(self, subject: str, way: str, line: str) -> None:
+        """One item of `stored`."""
+        if subject == _CASE:
+            self.case_ids.add(way)
+        elif subject == _FAILURE:
+            self.failures[way] = line
+        else:
+            self.learn([(subject, way)], line)

@@ -124,6 +124,12 @@ class Recording:
     """Host time that each call took to enqueue, where that is apart from running it."""
 
 
+@dataclass(frozen=True)
+class Loaded:
+    kernels: tuple[str, ...] | None = None
+    has_queued_a_call: bool = False
+
+
 class Allocation(Protocol):
     """Memory that is freed along with this object."""
 
@@ -183,14 +189,11 @@ class Device(Protocol):
     def stir(self) -> None:
         """Change whatever hidden state of the device a kernel's speed may depend on."""
 
-    def load_kernels(self, launch: Launch) -> tuple[str, ...] | None:
-        """Do the host's share of a first call now, when no other process has to wait for it.
-
-        Gives the names of the call's kernels, if the device can tell.
-        """
+    def load_kernels(self, launch: Launch) -> Loaded:
+        """Do the host's share of a first call now, when no other process has to wait for it."""
 
     def name_kernels(self, launch: Launch) -> tuple[str, ...] | None:
-        """The same names, of a call that has run before."""
+        """Those of a call that has run before, if the device can tell."""
 
     def record(self, launch: Launch, calls: int) -> Recording: ...
 

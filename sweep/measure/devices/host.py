@@ -17,6 +17,7 @@ from sweep.measure.devices.device import (
     Audit,
     Buffer,
     Errors,
+    Loaded,
     Pending,
     Piece,
     Preparation,
@@ -146,8 +147,8 @@ class HostDevice:
     def stir(self) -> None:
         pass
 
-    def load_kernels(self, launch: Launch) -> tuple[str, ...] | None:
-        return None
+    def load_kernels(self, launch: Launch) -> Loaded:
+        return Loaded()
 
     def name_kernels(self, launch: Launch) -> tuple[str, ...] | None:
         return None

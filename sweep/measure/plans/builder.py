@@ -98,9 +98,8 @@ class Builder:
                 future.set_exception(error)
 
     def needs_compiling(self, name: PlanName) -> bool:
-        """Such a build takes thousands of times as long as another."""
         with suppress(Declined):
-            return "runtime_compilation" in self.problem.describe(name).notes
+            return self.problem.describe(name).is_compiled
         return False
 
     def built_ahead(self, name: PlanName) -> Built | None:

@@ -10,7 +10,7 @@ from sweep.cases.plan import PlanName
 from sweep.rows.outcome import KnobRange
 
 Knobs = tuple[tuple[int, int], ...]
-UNSPLIT = 0.7
+SPLIT_KNOB, UNSPLIT = "split_k", 0.7
 
 
 def values_of(knob: KnobRange) -> range:
@@ -44,7 +44,7 @@ def choices(base: PlanName, knobs: tuple[KnobRange, ...], salt: str) -> Iterator
 def _drawn(knob: KnobRange, draw: random.Random) -> int:
     """How many ways a sum is split picks few kernels, and a large number makes plans slow."""
     values = values_of(knob)
-    if not knob.name.startswith("split_k"):
+    if not knob.name.startswith(SPLIT_KNOB):
         return draw.choice(values)
     if 1 in values and draw.random() < UNSPLIT:
         return 1

@@ -23,8 +23,8 @@ WORKING_KEPT, MOST_REMEMBERED = 64, 100_000
 class Scout:
     """What one worker knows."""
 
-    def __init__(self, sightings: Sightings, version: str, compiler_load: Callable[[], float]) -> None:
-        """`compiler_load` gives the builds that are under way, for each core."""
+    def __init__(self, sightings: Sightings, version: int, compiler_load: Callable[[], float]) -> None:
+        """`version` is its place in the run. `compiler_load` gives the builds under way for each core."""
         self._sightings, self._version, self.compiler_load = sightings, version, compiler_load
         self.ranges: dict[tuple[str, PlanName], tuple[KnobRange, ...]] = {}
         self.working: defaultdict[tuple[str, PlanName], deque[PlanName]]
@@ -55,19 +55,20 @@ class Search:
         return self._facts.is_compiled(self._problem.describe(name))
 
     def plans(self, listed: Sequence[PlanName], pins: Sequence[PlanName]) -> list[PlanName]:
-        """Those to build. Pins are plans that showed something new on a case like this one."""
+        """Those to build. A pin always runs: it was asked for, or showed something on a case like this."""
         if self._chosen is None:
             known: defaultdict[PlanName, list[PlanName]] = defaultdict(list)
             for name in (*pins, *listed):
                 known[replace(name, knobs=())].append(name)
             chosen: list[PlanName] = []
+            self._runs |= dict.fromkeys(pins, True)
             for engine in self._problem.engines():
                 with suppress(Declined):
                     chosen += self._of_engine(engine, known[engine], pins)
             ranks = {name: rank for rank, name in enumerate(listed)}
             chosen = [name for name in chosen if not self._is_shunned(name, ranks.get(name))]
             if self._facts.case.operation.uses_frontend:  # Its builders tell nothing of their load.
-                chosen = [*listed[:1], *self._draw.sample(chosen, min(1, len(chosen)))]
+                chosen = [*listed[:1], *(pins or self._draw.sample(chosen, min(1, len(chosen))))]
             self._chosen = list(dict.fromkeys(chosen))
         return self._chosen
 
@@ -101,9 +102,8 @@ class Search:
     ) -> list[PlanName]:
         """At most one, and only while there are cores for it. A new way comes before new knobs."""
         scout, facts = self._scout, self._facts
-        if known and known[0] in pins:
-            self._runs[known[0]] = True
-            return known[:1]
+        if pinned := [name for name in known if name in pins]:
+            return pinned
         is_new_way = scout.count_seen(facts.of_engine(engine)) < len(facts.ways)
         if scout.compiler_load() >= (2 if is_new_way else 1):
             return []

@@ -9,7 +9,7 @@ from typing import Protocol
 from sweep.backends.protocol import Declined
 from sweep.cases.entry import UNPINNED, Entry
 from sweep.cases.plan import APIS, PlanName
-from sweep.measure.options import Options
+from sweep.measure.options import HUNT, Options
 from sweep.measure.plans.builder import Builder
 from sweep.measure.plans.knobs import choices
 from sweep.measure.plans.scout import Search
@@ -24,6 +24,8 @@ def apis_for(entry: Entry, options: Options, asked: tuple[str, ...], offered: tu
     """A plan's name tells its API, whichever single API was asked for."""
     if len(offered) == 1:
         return list(offered)
+    if options.plans == HUNT:  # Its pins may come from a hunt through the other API.
+        return list(asked)
     names = entry.pinned_plans if isinstance(options.plans, str) else options.plans
     free = isinstance(options.plans, str) and (not names or UNPINNED in entry.pins)
     wanted = {name.api for name in names} | set(asked if free or len(asked) > 1 else ())

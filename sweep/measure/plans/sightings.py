@@ -9,12 +9,13 @@ from functools import cached_property
 
 from sweep.cases.case import Case
 from sweep.cases.plan import PlanName
+from sweep.measure.plans.knobs import SPLIT_KNOB
 from sweep.rows.outcome import Plan
 
 Fact = tuple[str, str]
 """A subject, and a way in which it ran. The subject is a kernel, or an engine or a plan in a kind of case."""
-ANY_WAY, DRAWN_KNOBS = "any", "drawn knobs"
-COMPILED = "runtime_compilation"
+ANY_WAY, DRAWN_KNOBS, DRAWN_SPLIT = "any", "drawn knobs", "a drawn split"
+_KNOBS, _DEADLY = "knobs of", "deadly with"
 FLAGS = 1 << 24
 """Two facts may share a flag, which at worst costs one check."""
 
@@ -38,14 +39,14 @@ class CaseFacts:
         return self.ways.union(self.case.operation.kind_of(self.case))
 
     def is_compiled(self, plan: Plan) -> bool:
-        return self.case.operation.uses_frontend or COMPILED in plan.notes
+        return self.case.operation.uses_frontend or plan.is_compiled
 
     def of_engine(self, name: PlanName) -> list[Fact]:
         subject = f"{self.kind} {replace(name, knobs=())}"
         return [(subject, way) for way in self.ways]
 
     def of_knobs(self, name: PlanName) -> list[Fact]:
-        return [(f"{self.kind} {name}", ANY_WAY)]
+        return [(f"{_KNOBS} {self.kind} {name}", ANY_WAY)]
 
     def of_run(self, plan: Plan) -> list[Fact]:
         """Knobs count where they are all that is known of the kernels before a slow build, or at all."""
@@ -56,27 +57,38 @@ class CaseFacts:
     def hazards(self, plan: Plan) -> list[Fact]:
         """Any one of these says that the plan is likely to crash or hang on this case."""
         knobs = plan.name.knobs
-        subject = f"deadly {self.case.function} {replace(plan.name, knobs=())}"
+        subject = f"{_DEADLY} {self.case.function} {replace(plan.name, knobs=())}"
         hazards = [(subject, each) for each in (*self.properties, *(f"k{n}={value}" for n, value in knobs))]
         if knobs and plan.heuristic_rank is None:
-            # Engines that are compiled have much of their code in common.
-            family = "deadly compiled" if self.is_compiled(plan) else subject
-            hazards += [(subject, DRAWN_KNOBS), *((family, f"k{n}>1") for n, value in knobs if value > 1)]
+            hazards.append((subject, DRAWN_KNOBS))
+            if any(name.startswith(SPLIT_KNOB) and value > 1 for name, value in plan.named_knobs.items()):
+                # Engines that are compiled have much of their code in common.
+                hazards.append((f"{_DEADLY} compiled" if self.is_compiled(plan) else subject, DRAWN_SPLIT))
         return hazards
 
 
-def flag_of(version: str, fact: Fact) -> int:
-    return zlib.crc32(f"{version} {fact[0]} {fact[1]}".encode()) % FLAGS
+def is_kernel(subject: str) -> bool:
+    return " " not in subject
+
+
+def is_of_knobs(subject: str) -> bool:
+    return subject.startswith(_KNOBS)
+
+
+def flag_of(version: int, fact: Fact) -> int:
+    """`version` is its place in the run. Hazards lie apart, since one that is set by chance bars a plan."""
+    flag = zlib.crc32(f"{version} {fact[0]} {fact[1]}".encode()) % FLAGS
+    return flag + FLAGS * fact[0].startswith(_DEADLY)
 
 
 def open_sightings_file() -> int:
-    os.ftruncate(descriptor := os.memfd_create("sightings"), FLAGS)
+    os.ftruncate(descriptor := os.memfd_create("sightings"), 2 * FLAGS)
     return descriptor
 
 
 class Sightings:
     def __init__(self, descriptor: int) -> None:
-        self._flags = mmap.mmap(descriptor, FLAGS)
+        self._flags = mmap.mmap(descriptor, 2 * FLAGS)
 
     def count(self, flags: Iterable[int]) -> int:
         return sum(self._flags[flag] for flag in flags)

@@ -20,6 +20,7 @@ _KEPT = (
     *("compute_type", "tensor_op", "layout", "alignment", "fusion", "alpha", "beta"),
 )
 _WIDTHS = (8, 16, 24, 32, 64, 96, 128, 144, 256, 320)
+_OTHER_RESULTS = ("fp32", "fp32", "fp16", "bf16", "int8", "fp8_e4m3")
 _NARROW_RESULTS = {
     "int8": ("int8", "int8", "fp32", "fp16", "int32"),
     "fp8_e4m3": ("fp8_e4m3", "fp16", "bf16", "fp32"),
@@ -121,7 +122,8 @@ _CHANGES: dict[Change, float] = {
     _padding: 3,
     _step: 1.5,
     _wide_type: 1.5,
-    _narrow_type: 1,
+    _narrow_type: 1.5,
+    lambda case, rng: {"out_dtype": rng.choice(_NARROW_RESULTS.get(case.dtype, _OTHER_RESULTS))}: 0.7,
     _fusion: 1.5,
     lambda _, rng: {"function": rng.choice(FUNCTIONS), "fusion": "none"}: 1,
     lambda _, rng: {"layout": rng.choice(LAYOUTS)}: 1,

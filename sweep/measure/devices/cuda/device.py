@@ -24,7 +24,7 @@ from sweep.measure.devices.cuda.kernels import COMPILE_OPTIONS, Kernels, source_
 from sweep.measure.devices.cuda.nodes import kernel_names
 from sweep.measure.devices.cuda.queued_device import SLOT_BYTES
 from sweep.measure.devices.cuda.spare_context import SpareContext
-from sweep.measure.devices.device import Allocation, Buffer, KernelCall, Pending, Recording
+from sweep.measure.devices.device import Allocation, Buffer, KernelCall, Loaded, Pending, Recording
 from sweep.measure.devices.sources import sign_source
 from sweep.measure.devices.turns import Turns
 from sweep.measure.devices.work_queue import Work
@@ -139,14 +139,14 @@ class CudaDevice(Kernels):
         """The speed of a kernel launched in clusters depends on earlier kernels. A wide one shuffles it."""
         self.queue.add(self._stir)
 
-    def load_kernels(self, launch: Launch) -> tuple[str, ...] | None:
+    def load_kernels(self, launch: Launch) -> Loaded:
         """Capturing a call loads its kernels and runs none. What goes wrong here will do so in the call."""
         with suppress(Declined, Failed, MemoryError), needing_memory():
             first, second = (capture(self.stream, launch, 1)[0] for _ in range(2))
-            if first.node_count != second.node_count:  # The library believes that it has set something up.
+            if sets_up := first.node_count != second.node_count:  # The library believes that this has run.
                 self.queue.add(first.ready_on(self.stream))
-            return kernel_names(second.pointer)
-        return None
+            return Loaded(kernel_names(second.pointer), sets_up)
+        return Loaded()
 
     def name_kernels(self, launch: Launch) -> tuple[str, ...] | None:
         with suppress(Declined, Failed, MemoryError), needing_memory():

@@ -2,12 +2,15 @@
 
 import ctypes
 import functools
+from collections import Counter
 from collections.abc import Iterator
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 
 from sweep.measure.devices.cuda.driver import driver_library
 
 KERNEL_NODE, MEMCPY_NODE, GRAPH_NODE = 0, 1, 4
+MOST_REPEATS = 32
+"""Some engines launch their kernels for each group and tile, tens of thousands of times."""
 
 
 class _KernelNode(ctypes.Structure):
@@ -46,5 +49,9 @@ def kernel_names(graph: int) -> tuple[str, ...] | None:
 
     if not hasattr(driver, "cuFuncGetName"):
         return None
-    names = tuple(name_of(function_of(node)) for node in nodes_of(graph, KERNEL_NODE))
-    return names if all(names) else None
+    names, launches = [], Counter[str]()
+    for name in (name_of(function_of(node)) for node in nodes_of(graph, KERNEL_NODE)):
+        launches[name] += 1
+        if launches[name] <= MOST_REPEATS:
+            names.append(name)
+    return tuple(names) if all(names) else None
