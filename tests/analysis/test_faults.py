@@ -135,6 +135,16 @@ def test_engines_share_a_fault_only_if_they_share_a_main_kernel():
     assert [each.signature.engines for each in faults_of(rows)] == [("algo0", "eng1"), ("eng2",)]
 
 
+def test_engines_share_a_fault_that_the_same_knob_sets_off():
+    def with_textures(name, dtype):
+        rows = engine(lambda case: case.dtype == dtype and NUMBERS, f"{name}_k3=1")
+        return [*rows, *engine(lambda case: None, f"{name}_k3=0")]
+
+    rows = [*with_textures("eng1", "bf16"), *with_textures("eng20", "bf16"), *with_textures("eng3", "fp16")]
+    found = {each.signature.engines: sorted(each.signature.condition) for each in faults_of(rows)}
+    assert found == {("eng1", "eng20"): ["dtype=bf16", "k3=1"], ("eng3",): ["dtype=fp16", "k3=1"]}
+
+
 def test_a_lone_finding_is_not_the_fault_that_its_version_lacks():
     lone = next(case for case, _ in cases() if is_first(case))
     rows = [

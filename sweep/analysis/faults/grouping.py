@@ -1,7 +1,7 @@
 """Group a run's findings into faults.
 
 Findings of one engine, version and symptom are split by cause. The parts are then joined across versions,
-across engines that share a kernel, and across symptoms that share a rare cause.
+across engines that share a kernel or a knob that sets it off, and across symptoms that share a rare cause.
 """
 
 from collections import Counter, defaultdict

@@ -49,7 +49,9 @@ class Signature:
         if self.function != other.function or set(self.symptoms).isdisjoint(other.symptoms):
             return False
         if not self.shares_engine(other):
-            return self.shares_kernel(other) and self.shares_cause(other)
+            # A knob that sets off the same failure in two engines turns on code that they share.
+            shares_knob = not set(self.knobs).isdisjoint(other.knobs)
+            return (self.shares_kernel(other) or shares_knob) and self.shares_cause(other)
         ours, theirs = set(self.case_ids), set(other.case_ids)
         if len(ours & theirs) >= SAME_CASES * len(ours | theirs):
             return True
