@@ -1,7 +1,7 @@
 """Tell which findings are faults of the catalogue. A doubtful one stays new, so that no fault is missed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,14 +9,14 @@ import pyarrow as pa
 
 from sweep.analysis.versions import names_version, version_order
 from sweep.cases.entry import UNPINNED
-from sweep.catalogue.fault import LEGACY, KnownFault
-from sweep.catalogue.reading import catalogue
+from sweep.catalogue.fault import FUSED, LEGACY, KnownFault
+from sweep.catalogue.reading import catalogue, fault_ids
 from sweep.catalogue.traits import traits_of_each
 from sweep.errors import UserError
 from sweep.ops.one_line import parse_case
 from sweep.rows.exposure import Exposure
 
-__all__ = ["KNOWN_FAULT_COLUMNS", "KnownFault", "known_faults_of"]
+__all__ = ["KNOWN_FAULT_COLUMNS", "KnownFault", "fault_ids_among", "known_faults_of"]
 
 KNOWN_FAULT_COLUMNS = (
     "case_spec",
@@ -38,14 +38,32 @@ def known_faults_of(
     """For each row, the entry of the catalogue that it shows. docs/faults.md gives the rules."""
     rows = findings.select(KNOWN_FAULT_COLUMNS).to_pylist()
     faults = catalogue() if faults is None and rows else faults or ()
-    alike = [[each for each in faults if _has_symptom(row, each) and _is_in_place(row, each)] for row in rows]
+    alike = [list(_explanations(row, faults)) for row in rows]
     traits = _traits_by_spec({row["case_spec"] for row, some in zip(rows, alike, strict=True) if some})
     return [
-        next((each for each in some if each.holds_for(traits[row["case_spec"]])), None)
+        next((each[0] for each in some if all(one.holds_for(traits[row["case_spec"]]) for one in each)), None)
         if row["case_spec"] in traits
         else None
         for row, some in zip(rows, alike, strict=True)
     ]
+
+
+def fault_ids_among(names: Sequence[str]) -> set[str]:
+    """The `known_faults` matrix names its cases after their faults, which are no models."""
+    return {name for name in names if name in fault_ids()}
+
+
+def _explanations(row: Row, faults: Sequence[KnownFault]) -> Iterator[tuple[KnownFault, ...]]:
+    """One fault that gives the whole message, or two that each spoil some of the outputs."""
+
+    def giving(*parts: str) -> list[KnownFault]:
+        message = "; ".join(parts)
+        return [each for each in faults if _has_symptom(row, message, each) and _is_in_place(row, each)]
+
+    parts = (row["message"] or "").split("; ")
+    yield from ((each,) for each in giving(*parts))
+    for cut in range(1, len(parts)):
+        yield from ((a, b) for a in giving(*parts[:cut]) for b in giving(*parts[cut:]) if a is not b)
 
 
 def _traits_by_spec(specs: set[str]) -> dict[str, set[str]]:
@@ -56,9 +74,9 @@ def _traits_by_spec(specs: set[str]) -> dict[str, set[str]]:
     return dict(zip(cases, traits_of_each(list(cases.values())), strict=True))
 
 
-def _has_symptom(row: Row, fault: KnownFault) -> bool:
+def _has_symptom(row: Row, message: str, fault: KnownFault) -> bool:
     is_alike = row["status"] in fault.statuses and row["case_spec"].startswith(f"{fault.function} ")
-    return is_alike and re.search(fault.message, row["message"] or "") is not None
+    return is_alike and re.search(fault.message, message) is not None
 
 
 def _is_in_place(row: Row, fault: KnownFault) -> bool:
@@ -71,7 +89,7 @@ def _is_in_place(row: Row, fault: KnownFault) -> bool:
         return False
     for version, plans in fault.seen_on.items():
         if names_version(version, label) and fault.was_seen_on_gpu(row["gpu_name"]):
-            return any(_is_plan(row, plan) for plan in plans)
+            return any(_is_in_graph(row, plan) and _is_plan(row, plan.removeprefix(FUSED)) for plan in plans)
     return has_kernel or (row["case_spec"] in fault.cases and _is_plan(row, fault.plan))
 
 
@@ -82,6 +100,10 @@ def _should_be_right(fault: KnownFault, label: str) -> bool:
     if not so_far or so_far[-1] in fault.seen_on:
         return False
     return names_version(so_far[-1], label) or any(version in fault.seen_on for version in so_far)
+
+
+def _is_in_graph(row: Row, wanted: str) -> bool:
+    return wanted in (UNPINNED, LEGACY) or wanted.startswith(FUSED) == (" fusion=" in row["case_spec"])
 
 
 def _is_plan(row: Row, wanted: str) -> bool:

@@ -11,6 +11,8 @@ from sweep.rows.status import Status
 
 LEGACY = "legacy"
 """Stands among the plans of `seen_on` for every algorithm of that API."""
+FUSED = "fused "
+"""Begins a plan of `seen_on` that belongs to a fused graph, which numbers its engines on its own."""
 OR = " or "
 """Joins traits of which a case needs only one."""
 _MODELS = {"Hopper": r"G?H[128]00|H20"}

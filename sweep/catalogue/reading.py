@@ -13,7 +13,7 @@ from typing import Any
 from sweep.cases.entry import UNPINNED
 from sweep.cases.plan import parse_plan
 from sweep.cases.values import known_keys, unknown
-from sweep.catalogue.fault import LEGACY, OR, KnownFault, Shows
+from sweep.catalogue.fault import FUSED, LEGACY, OR, KnownFault, Shows
 from sweep.catalogue.traits import traits_of_each
 from sweep.errors import UserError, within
 from sweep.ops.one_line import parse_case
@@ -29,6 +29,12 @@ Reader = Callable[[object], Any]
 def catalogue() -> tuple[KnownFault, ...]:
     with within(str(SHIPPED)):
         return parse_catalogue(SHIPPED.read_text(encoding="utf-8"))
+
+
+@functools.cache
+def fault_ids() -> frozenset[str]:
+    """Without checking the entries, which is too slow for every report of a model."""
+    return frozenset(tomllib.loads(SHIPPED.read_text(encoding="utf-8")))
 
 
 def parse_catalogue(text: str) -> tuple[KnownFault, ...]:
@@ -136,9 +142,13 @@ def _seen_on(value: object) -> dict[str, tuple[str, ...]]:
         raise UserError(
             f'expected plans by version, as in {{"9.19.0" = ["eng70"]}}, not {reprlib.repr(value)}'
         )
-    return {
-        _version(version): _list_of(_plan_or(UNPINNED, LEGACY))(plans) for version, plans in value.items()
-    }
+    return {_version(version): _list_of(_seen_plan)(plans) for version, plans in value.items()}
+
+
+def _seen_plan(value: object) -> str:
+    if (text := _text(value)).startswith(FUSED):
+        return f"{FUSED}{parse_plan(text.removeprefix(FUSED))}"
+    return str(_plan_or(UNPINNED, LEGACY)(text))
 
 
 _READERS: dict[str, Reader] = {

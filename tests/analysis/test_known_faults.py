@@ -1,6 +1,8 @@
+import json
 from collections import Counter
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 import sweep
@@ -18,6 +20,8 @@ NUMBER = NAN.replace("nan", "3")
 KERNEL = "cudnn_generated_fort_native_sm90_convBwdFilter_knob_2_128x128x64_5_0"
 OTHER_CASE = "wgrad input=1x16x27x19 filter=16x16x5x1 pad=1x2 dtype=fp16"
 WORKSPACE = FAULTS["wgrad-70-unwritten-workspace"]
+REAL = [json.loads(line) for line in Path(__file__).with_name("h100_findings.jsonl").read_text().splitlines()]
+"""Stored findings. `fault` is the entry that each shows, or null for one that the catalogue must not take."""
 
 
 def known_as(case=OTHER_CASE, label="9.19.0", **columns):
@@ -81,7 +85,7 @@ def test_the_same_code_failing_the_same_way_is_known(change):
     [
         {"case": OTHER_CASE.replace("wgrad", "fwd")},
         {"case": f"{OTHER_CASE} layout=channels_last"},
-        {"case": f"{OTHER_CASE} input_stride=16416x1026x38x1"},
+        {"case": f"{OTHER_CASE} input_stride=16416x1026x38x1", "message": NUMBER},
         {"case_spec": f"{OTHER_CASE} key_of_a_later_release=1"},
         {"plan": "eng7"},
         {"plan": "none"},
@@ -132,3 +136,36 @@ def test_an_entry_can_name_the_legacy_api_or_the_default_plan():
 
 def test_no_rows_give_no_faults():
     assert known_faults_of(made_table([])) == []
+
+
+def id_of(row):
+    [fault] = known_faults_of(pa.Table.from_pylist([row]))
+    return fault and fault.id
+
+
+def real(plan, part):
+    return next(row for row in REAL if row["plan"] == plan and part in row["case_spec"])
+
+
+@pytest.mark.parametrize("row", REAL, ids=lambda row: f"{row['fault']} {row['cudnn_label']} {row['plan']}")
+def test_a_real_finding_is_its_own_fault_or_new(row):
+    assert id_of(row) == row["fault"]
+
+
+def test_every_fault_that_a_sweep_meets_has_a_real_finding():
+    assert set(FAULTS) - {row["fault"] for row in REAL} == {"fwd-2-textures-in-graph"}
+
+
+def test_two_faults_in_one_case_are_known_only_if_it_meets_both_conditions():
+    both = real("eng6_k24=26", "q=1x6x1x40")
+    assert id_of(both) == "sdpa-bwd-nan-dq-half-tile"
+    assert id_of(both | {"case_spec": both["case_spec"].replace("x64x40", "x128x40")}) is None
+    assert id_of(both | {"case_spec": both["case_spec"].replace("x1x40", "x2x40")}) is None
+    assert id_of(both | {"message": both["message"] + "; wrote into the input q"}) is None
+
+
+def test_an_engines_number_in_a_fused_graph_is_another_engine():
+    fused, plain = real("eng36_k2=6_k3=0", "fusion"), real("eng2_k2=6_k3=0", "fp64")
+    assert id_of(fused) == id_of(plain) == "fwd-2-fp64-segfault"
+    assert id_of(fused | {"plan": plain["plan"]}) is None
+    assert id_of(plain | {"plan": fused["plan"]}) is None

@@ -148,3 +148,13 @@ def test_bad_input_is_explained(tmp_path, capsys, words, said):
     write_run(tmp_path, "night", [finding()])
     code, _, error = run(capsys, "faults", *words, "--results", tmp_path)
     assert (code, said in error) == (2, True)
+
+
+@pytest.mark.skipif(bool(local_gpus()), reason="needs a machine without a GPU")
+def test_the_proposed_entry_of_a_fused_fault_recognises_it(tmp_path, capsys):
+    fused = finding(f"{CASE} fusion=bias")
+    write_run(tmp_path, "night", [fused])
+    run(capsys, "faults", "night", "--investigate", "--folder", tmp_path / "out", "--results", tmp_path)
+    [folder] = (tmp_path / "out").iterdir()
+    [entry] = parse_catalogue((folder / "entry.toml").read_text())
+    assert known_faults_of(made_table([fused, finding()]), [entry]) == [entry, None]

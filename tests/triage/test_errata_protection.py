@@ -90,7 +90,7 @@ def test_another_engine_with_the_same_known_fault_is_blocked_too():
 
 def test_a_knob_is_named_only_where_the_catalogue_has_it_as_part_of_the_fault():
     known = made_row(FP64, plan="eng2_k2=8_k3=0", status="crashed", message="died of signal 11 (SIGSEGV)")
-    assert scopes(exported([known])) == [(2, ((2, 8),), 91900, 91901)]
+    assert scopes(exported([known])) == [(2, ((2, tile),), 91900, 91901) for tile in (5, 6, 7, 8)]
     unknown = made_row(0, plan="eng2_k2=8_k3=0", status="wrong")
     assert scopes(exported([known, unknown])) == [(2, (), 91900, 91901)]
 

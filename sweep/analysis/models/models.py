@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from sweep.analysis.compare.criteria import GOOD_COVERAGE, Criteria
+from sweep.analysis.known_faults import fault_ids_among
 from sweep.analysis.models import case_results
-from sweep.analysis.models.named_cases import named_cases
+from sweep.analysis.models.named_cases import distinct_names, named_cases, only_names
 from sweep.analysis.models.savings import Saving, savings_of
 from sweep.analysis.models.untested import untested_by_model
 from sweep.analysis.models.variants import variants_of
@@ -62,6 +63,8 @@ def _models(
         # An incomplete run may lack cases of a model that no row tells of.
         return max(GOOD_COVERAGE, criteria.min_coverage) if is_complete and model not in short else math.inf
 
+    if faults := fault_ids_among(distinct_names(cases["names"])):
+        cases = only_names(cases, lambda name: name not in faults)
     variants = variants_of(cases)
     answers = model_answers(variants, results, least_judged, untested_by_model(uncovered, variants))
     return Models(answers, savings_of(variants, results))

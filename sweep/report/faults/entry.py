@@ -11,6 +11,7 @@ from sweep.analysis.faults.run_cases import ANY_ENGINE
 from sweep.analysis.versions import is_version, version_order
 from sweep.cases.entry import UNPINNED
 from sweep.cases.plan import NO_PLAN
+from sweep.catalogue.fault import FUSED
 from sweep.ops.one_line import parse_case
 from sweep.report.faults.words import title
 from sweep.rows.kernel_names import main_kernels, readable
@@ -62,7 +63,8 @@ def _plans(fault: Fault, evidence: Evidence, version: str) -> list[str]:
     plans = [row["plan"] for row in fault.findings if row["cudnn_version"] == version]
     plans = plans or [NO_PLAN if ANY_ENGINE in fault.signature.engines else evidence.plan]
     named = ("_".join([plan.partition("_")[0], *fault.signature.knobs]) for plan in plans if plan != NO_PLAN)
-    return sorted(set(named)) or [UNPINNED]
+    graph = FUSED * (" fusion=" in evidence.case)
+    return sorted({graph + plan for plan in named}) or [UNPINNED]
 
 
 def _pattern(message: str) -> str:

@@ -25,6 +25,7 @@ from sweep.report.content.kernel_words import checked_text
 from sweep.report.content.known_words import known_text
 from sweep.report.content.model_words import TIME_MEANS, model_lines, saving_lines, untested
 from sweep.report.content.names import some_names
+from sweep.report.terminal.known_faults_text import known_fault_lines
 from sweep.rows.exposure import Exposure
 from sweep.rows.outcome import PIN_NOT_RUN
 from sweep.rows.status import FINDINGS, NOT_RUN, Status
@@ -119,8 +120,11 @@ def closing_summary(tally: Tally, run: RunInfo, results: Results, plans: str, se
     models = models_of_rows(tally.named, Criteria(), finished, uncovered=run.uncovered)
     verdicts = [*model_lines(models.answers, _MODELS_SHOWN, "the report"), TIME_MEANS]
     savings = list(saving_lines(models.savings, GROUPS_SHOWN, "the report"))
+    present = {(label, fault) for label, *_, fault in tally.groups}
+    faults = known_fault_lines(tally.named, present, list(dict.fromkeys([*labels, *tally.statuses])))
     sections: dict[str, Iterable[str]] = {
         head: _by_version(tally, labels),
+        **({"Known faults:": faults} if faults else {}),
         **({"Models:": verdicts} if models.answers else {}),
         _answer(tally, models): _findings(tally, run_id, results),
         **({"What a faster layout or type would save:": savings} if savings else {}),
