@@ -46,6 +46,8 @@ class ProgressView(Protocol):
 
     def update(self, done: int, expected: int, findings: int) -> None: ...
 
+    def count_down(self, done: int, left_s: float, findings: int) -> None: ...
+
 
 class ListedCases:
     def __init__(self, writer: RunWriter) -> None:
@@ -149,6 +151,9 @@ class Sweep:
     def _count(self, rows: pa.Table) -> None:
         self.tally.add(rows)
 
+    def _show(self, view: ProgressView, done: int, expected: int) -> None:
+        view.update(done, expected, self.tally.findings)
+
     def _run_cases(self, stored: dict[str, set[str]], view: ProgressView, stop: Callable[[], bool]) -> bool:
         """Run the cases that are not `stored`. Whether all are now."""
         info = self.writer.info
@@ -184,7 +189,7 @@ class Sweep:
         def on_stored(rows: pa.Table | None, done: int, expected: int) -> None:
             if rows is not None:
                 self._count(rows)
-            view.update(done, expected, self.tally.findings)
+            self._show(view, done, expected)
 
         with (
             head_start(spec, _gpus_to_start(settings) if needs_gpus else ()) as started,

@@ -35,7 +35,9 @@ class LearnedFiles:
                     tables.append(table.select(SCHEMA.names).cast(SCHEMA).drop_null())
                     self._replaced.append(path)
                 except (pa.ArrowException, OSError, KeyError) as error:
-                    self._store.warn(f"{volume.show(path)} is damaged, and the hunt does without it: {error}")
+                    self._store.warn(
+                        f"{volume.show(path)} is damaged ({error}). Hunts do without it; delete it"
+                    )
         return pa.concat_tables(tables)
 
     def write(self, learned: pa.Table) -> None:

@@ -29,7 +29,7 @@ class NamedProblem(PlantedProblem):
 
 
 class Hunted(CpuBackend):
-    """`cudnn=` gives its version."""
+    """`cudnn=` gives its version, and 0.0 takes no case."""
 
     engines = Engine(), Engine(knobs=(TILE,)), Engine(notes=("runtime_compilation",), knobs=(TILE,))
 
@@ -37,6 +37,6 @@ class Hunted(CpuBackend):
         self.version = library
 
     def problem(self, case, api):
-        if case.flops > 300_000 or not case.is_plain or case.fusion != "none":
+        if self.version == "0.0" or case.flops > 300_000 or not case.is_plain or case.fusion != "none":
             raise Declined("it takes only small, plain cases")
         return NamedProblem(case, self.engines, [PlanName(engine=0)])

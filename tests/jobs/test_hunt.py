@@ -49,6 +49,12 @@ def test_a_night_fails_for_a_new_fault_and_writes_its_draft(scene):
     assert (night_of(run), suite_of(run)) == ("one", suite["suite"])
 
 
+def test_a_hunt_that_checks_nothing_on_one_of_its_versions_does_not_pass(scene):
+    small = "case=fwd input=2x2x9 filter=2x2x3"
+    driver = scene.start("hunt", *HUNTED, small, "cudnn=[1.0,0.0]", "time_limit=0.1s", "--investigate-for=0")
+    assert "nothing could be checked on 0.0" in driver.ends(4).err
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -56,6 +62,7 @@ def test_a_night_fails_for_a_new_fault_and_writes_its_draft(scene):
         (["hunt", "matrix.dtype=fp16"], "matrix.dtype cannot narrow it"),
         (["hunt", "--investigate-for=soon"], "--investigate-for takes seconds"),
         (["hunt", "backend=cpu", "against=old"], "times few plans"),
+        (["hunt", "--time-limit", "5m"], "as in time_limit=10m"),
         (["nightly", "--hunt-for=0"], "must be above 0"),
     ],
 )

@@ -36,10 +36,12 @@ def main(argv: list[str]) -> Exit:
     for word in settings:
         if word.lstrip("+~").partition("=")[0] == "plans":
             raise UserError(f"a hunt chooses its own plans: leave out {word}")
+        if word.startswith("--time-limit"):
+            raise UserError("a hunt takes its time as a sweep does, as in time_limit=10m")
     if args.folder.is_file():
         raise UserError(f"{args.folder} is a file; name a folder with --folder")
     limit_s = None if args.investigate_for is None else seconds_of("--investigate-for", args.investigate_for)
-    hunt = swept([*settings, f"plans={HUNT}"])
+    hunt = swept([f"plans={HUNT}", *settings])
     if isinstance(hunt, Exit):
         return hunt
     from sweep.jobs.faults import find_faults  # Only now, so that Ray boots while they load.
@@ -47,6 +49,8 @@ def main(argv: list[str]) -> Exit:
     from sweep.report.faults.summary import faults_text
 
     assert isinstance(hunt, Hunt)
+    if not hunt.tally.rows:
+        return hunt.exit_code()
     limit_s = investigation_s(hunt.limit_s) if limit_s is None else limit_s
     found = find_faults(
         hunt.store,

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -12,13 +11,14 @@ import pyarrow as pa
 from sweep.cases.operation import Operation
 from sweep.cluster.embedded.node import RayNode
 from sweep.cluster.settings import Settings
-from sweep.errors import Exit, OwnFault
+from sweep.errors import CannotRun, Exit, OwnFault
 from sweep.jobs.config_values import settings_of
 from sweep.jobs.hunt import guide
 from sweep.jobs.request import Request
 from sweep.jobs.run import ProgressView, Sweep, shown
 from sweep.ops.registry import operations
 from sweep.report.terminal.hunt_text import KernelCount, hunt_lines
+from sweep.rows.status import NOT_RUN
 from sweep.store.learned import LearnedFiles
 from sweep.wording import duration
 
@@ -36,20 +36,6 @@ def operations_to_hunt(settings: Settings) -> list[Operation[Any]]:
     """Those that have a fuzzer, and that the settings do not rule out."""
     drawn = [each for each in operations() if type(each).draw is not Operation.draw]
     return [each for each in drawn if not (each.uses_frontend and settings.objection_to_frontend)]
-
-
-@dataclass(frozen=True)
-class _ByTheClock:
-    """Shows how many cases there will be at the pace so far."""
-
-    view: ProgressView
-    share_of_time: Callable[[], float]
-
-    def note(self, text: str) -> None:
-        self.view.note(text)
-
-    def update(self, done: int, expected: int, findings: int) -> None:
-        self.view.update(done, max(done, int(done / (self.share_of_time() or 1))), findings)
 
 
 class Hunt(Sweep):
@@ -72,6 +58,17 @@ class Hunt(Sweep):
         """Only time in which cases ran counts, so that a hunt which waited for a GPU still searches."""
         self._deadline = math.inf
 
+    @property
+    def _left_s(self) -> float:
+        return max(0.0, self.limit_s - self._seconds)
+
+    @property
+    def _is_done(self) -> bool:
+        return self.tally.rows > 0 and not self._left_s
+
+    def _show(self, view: ProgressView, done: int, expected: int) -> None:
+        view.count_down(done, self._left_s, self.tally.findings)
+
     def _kernel_counts(self) -> list[KernelCount]:
         counts = []
         for place, reached in self._guide.reached.items():
@@ -87,6 +84,9 @@ class Hunt(Sweep):
     def exit_code(self) -> Exit:
         if self.own_faults:
             raise OwnFault.in_cases(self.own_faults)
+        for label, statuses in self.tally.statuses.items() if self.is_finished else ():
+            if statuses.keys() <= NOT_RUN:
+                raise CannotRun(f"nothing could be checked on {label}: no plan ran")
         return super().exit_code()
 
     def _count(self, rows: pa.Table) -> None:
@@ -101,11 +101,10 @@ class Hunt(Sweep):
 
     def _run_cases(self, stored: dict[str, set[str]], view: ProgressView, stop: Callable[[], bool]) -> bool:
         """The guide has learned what is `stored`, and gives none of it again."""
-        if (left_s := self.limit_s - self._seconds) <= 0:
-            return bool(self.tally.rows)
-        view.note(f"run {self.writer.info.run_id}: a hunt of {duration(left_s)}")
-        clock = _ByTheClock(view, lambda: 1 - (self.limit_s - self._seconds) / left_s)
-        with self._scheduler(self._guide, {}, clock, stop) as scheduler:
+        if self._is_done:
+            return True
+        view.note(f"run {self.writer.info.run_id}: a hunt of {duration(self._left_s)}")
+        with self._scheduler(self._guide, {}, view, stop) as scheduler:
             ticked_at = recorded_at = time.monotonic()
 
             def is_over() -> bool:
@@ -115,10 +114,10 @@ class Hunt(Sweep):
                 if ticked_at > recorded_at + RECORD_S:
                     recorded_at = ticked_at
                     self._record_progress()
-                return self._seconds >= self.limit_s or stop()
+                return self._is_done or stop()
 
             scheduler.run(is_over)
             self._record_progress()
             self._files.write(self._guide.learned())
             self.own_faults = scheduler.own_faults
-        return self._seconds >= self.limit_s and bool(self.tally.rows)
+        return self._is_done

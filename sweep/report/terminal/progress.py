@@ -47,6 +47,15 @@ class Progress:
             line += f", about {duration((expected - done) * (now - since) / (done - first_done))} left"
         self.note(line)
 
+    def count_down(self, done: int, left_s: float, findings: int) -> None:
+        """For a run that goes on until its time is used."""
+        text = f"{count(findings, 'finding')}, {duration(left_s)} left"
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=done, description=text)
+        elif time.monotonic() - self._logged_at >= LOG_INTERVAL_S:
+            self._logged_at = time.monotonic()
+            self.note(f"{count(done, 'case')}, {text}")
+
     def note(self, text: str) -> None:
         """A line that stays, above the bar."""
         if self._bar:
