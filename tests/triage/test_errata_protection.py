@@ -99,3 +99,48 @@ def test_a_known_fault_that_no_rule_reaches_gets_its_workaround():
     made = exported([made_row(INT32, plan="algo1", status="wrong", message=WRONG)])
     assert (made.own, len(made.beyond)) == ([], 1)
     assert "Known fault fwd-int8-to-int32, in 1 of them. Ask for fp32 results" in said(made)
+
+
+def test_a_gain_is_not_called_a_loss_and_every_changed_default_is_accounted_for():
+    untimed, successor = {"time_us": None}, {"plan": "eng2", "is_default": False, "heuristic_rank": 1}
+    rows = [made_row(0, status="wrong"), made_row(3), made_row(6) | untimed, made_row(9), made_row(12)]
+    rows += [made_row(case, time_us=40.0, **successor) for case in (0, 3, 6)]
+    text = said(exported([*rows, made_row(9, **successor) | untimed]))
+    for part in (
+        "Default plans that change: 5.",
+        "Time saved: one call of each of 1 case takes 40.0 us in all, not 100 us",
+        "For 1 of them the default plan failed",
+        "For 1 of them the run did not time the default plan",
+        "For 2 of them the run timed no successor",
+    ):
+        assert part in text
+
+
+def test_a_fault_without_a_rule_is_listed_under_its_own_reason():
+    legacy = made_row(INT32, plan="algo1", status="wrong", message=WRONG)
+    lines = said(exported([legacy, made_row(0, plan="none", status="crashed")])).splitlines()
+    assert "legacy API" in lines[-3] and "fwd-int8-to-int32" in lines[-2] and "no engine" in lines[-1]
+
+
+def test_the_rules_for_each_knob_of_a_fault_share_one_remark():
+    crash = made_row(FP64, plan="eng2_k2=8_k3=0", status="crashed", message="died of signal 11 (SIGSEGV)")
+    made = exported([crash])
+    assert (len(made.own) > 1, said(made).count("fwd-2-fp64-segfault")) == (True, 1)
+    assert "k2=7 or k2=8" in said(made)
+
+
+def test_advice_to_use_an_engine_says_if_the_file_blocks_it():
+    rows = [made_row(INT32, plan="eng28", status="wrong", message=WRONG)]
+    assert "also blocks" not in said(exported(rows))
+    assert "this file also blocks engine 72," in said(
+        exported([*rows, made_row(0, plan="eng72", status="error")])
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "warns"), [("night --for jax", 1), ("night:9.19 --for jax", 0), ("night", 0)]
+)
+def test_several_versions_in_rules_without_versions_give_a_warning(words, warns, tmp_path, capsys):
+    write_run(tmp_path, "night", [made_row(0, status="wrong"), made_row(0, "9.14.0")])
+    _, _, err = run(capsys, "errata", *words.split(), "--results", tmp_path)
+    assert err.count("warning: the rules come from 9.14.0 and 9.19.0") == warns

@@ -25,6 +25,13 @@ class Export:
     causes: list[Cause]
     beyond: list[Finding]
     """What no rule can block."""
+    merged: list[int]
+    """The run's versions, if it has several and the rules name none."""
+
+    @property
+    def engines(self) -> set[tuple[str, int]]:
+        """The functions and engines that any rule of the file names."""
+        return {(each.rule.function, each.rule.engine) for each in self.cost.rules}
 
     def causes_of(self, rule: Rule) -> list[Cause]:
         return [
@@ -48,7 +55,9 @@ def export(
     rows, findings = table.select(COLUMNS).to_pylist(), findings_of(table)
     causes = causes_of(findings, table, rows)
     rules = narrow_rules(rows, framework.matches_shapes) if narrow else protecting_rules(causes)
-    if any_version or not framework.matches_versions:
+    versions = set[int]()
+    if rules and (any_version or not framework.matches_versions):
+        versions = {row["cudnn_version_number"] for row in rows} - {None}
         rules = [replace(rule, version_start=0, version_end=None) for rule in rules]
     rules = tidied(rules)
     theirs = [each.rule for each in kept]
@@ -62,4 +71,5 @@ def export(
         cost=cost,
         causes=causes,
         beyond=[(row, fault) for row, fault in findings if why_no_rule(row)],
+        merged=sorted(versions) if len(versions) > 1 else [],
     )

@@ -32,6 +32,6 @@ def _fields(blocked: Blocked, export: Export) -> dict[str, Any]:
         "input_shape": rule.input_shape,
         "shape_format": rule.input_shape and "NCHW",
         "filter_shape": rule.filter_shape,
-        "comment": " ".join([*example, *remarks(rule, export)]),
+        "comment": " ".join([*example, *remarks([rule], export)]),
     }
     return {key: value for key, value in fields.items() if value is not None}

@@ -1,31 +1,48 @@
 """What a file's rules cover, leave open and cost, in words."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from sweep.backends.cudnn.library import version_text
-from sweep.catalogue.fault import LEGACY
+from sweep.catalogue.fault import LEGACY, KnownFault
 from sweep.ops.conv.errata import Rule
 from sweep.ops.registry import operations
+from sweep.rows.status import Status
 from sweep.triage.errata.causes import Cause, Knobs
-from sweep.triage.errata.cost import Blocked, Cost
+from sweep.triage.errata.cost import Blocked, Change, Cost
 from sweep.triage.errata.evidence import why_no_rule
 from sweep.triage.errata.export import Export
 from sweep.triage.errata.rules import right_versions
 from sweep.wording import count, counts, figure, times
 
 MOST_LISTED = 20
+_ADVISED = re.compile(r"\buse engines? ((?:\d+|, | or | and )+)", re.IGNORECASE)
 
 
 def summary_lines(export: Export) -> Iterator[str]:
-    for each in export.own[:MOST_LISTED]:
-        yield _rule_line(each)
-        yield from (f"    {remark}" for remark in remarks(each.rule, export))
+    def topic(blocked: Blocked) -> tuple[object, ...]:
+        rule = blocked.rule
+        faults = {cause.fault for cause in export.causes_of(rule)}
+        return rule.function, rule.engine, faults, list(_scope_lines(rule, export))
+
+    # Rules that differ only in a knob's value share their remarks.
+    for _, group in groupby(export.own[:MOST_LISTED], topic):
+        alike = list(group)
+        yield from map(_rule_line, alike)
+        yield from (f"    {remark}" for remark in remarks([each.rule for each in alike], export))
     if unlisted := export.own[MOST_LISTED:]:
         yield f"  and {len(unlisted):,} more, whose comments in the file say what they leave open"
     for kept, blocked in export.kept:
         name = kept.fields.get("rule_id", "a rule")
         yield f"{_rule_line(blocked) if blocked else f'  {name}: its cost is not known'}; {kept.origin}"
+    if export.merged:
+        yield (
+            f"  warning: the rules come from {_and(map(version_text, export.merged))} together and hold on "
+            "any version, though a release may number its engines differently. Name the version that you "
+            "load, as in RUN:VERSION."
+        )
     yield from _cost_lines(export.cost)
     yield from _open_lines(export)
 
@@ -34,10 +51,17 @@ def statuses(blocked: Blocked) -> str:
     return counts(Counter(row["status"] for row in blocked.findings))
 
 
-def remarks(rule: Rule, export: Export) -> Iterator[str]:
+def remarks(rules: Sequence[Rule], export: Export) -> Iterator[str]:
+    """Of rules with the same engine, faults and versions."""
+    by_fault = defaultdict(list)
+    for cause in dict.fromkeys(cause for rule in rules for cause in export.causes_of(rule)):
+        by_fault[cause.fault].append(cause)
+    yield from (_cause_line(causes, export) for causes in by_fault.values())
+    yield from _scope_lines(rules[0], export)
+
+
+def _scope_lines(rule: Rule, export: Export) -> Iterator[str]:
     causes = export.causes_of(rule)
-    for cause in causes:
-        yield _cause_line(cause)
     if any(rule.input_shape or rule.filter_shape or set(rule.knobs) - set(each.knobs) for each in causes):
         yield (
             f"OPEN: nothing shows that the fault needs {_conditions(rule)}. Engine {rule.engine} still runs "
@@ -51,14 +75,33 @@ def remarks(rule: Rule, export: Export) -> Iterator[str]:
         yield _end_line(rule.version_end, causes)
 
 
-def _cause_line(cause: Cause) -> str:
+def _cause_line(causes: Sequence[Cause], export: Export) -> str:
+    """They have one fault."""
+    cause = causes[0]
     if fault := cause.fault:
-        knobs = f", with {', '.join(_knob_words(cause.knobs))}" if cause.knobs else ""
+        choices = [", ".join(_knob_words(each.knobs)) for each in causes]
+        knobs = f", with {' or '.join(choices)}" if all(choices) else ""
         needs = "needs" if fault.established else "was seen with"
-        return f"Known fault {fault.id}{knobs}, which {needs}: {fault.condition}. {fault.workaround}"
+        return (
+            f"Known fault {fault.id}{knobs}, which {needs}: {fault.condition}. {_workaround(fault, export)}"
+        )
     if shared := (*cause.shared.traits, *cause.shared.knobs):
         return f"Cause not known. The findings share: {'; '.join(shared)}."
     return "Cause not known; `shrink` shows what it needs."
+
+
+def _workaround(fault: KnownFault, export: Export) -> str:
+    """The catalogue's, which may advise an engine that this file blocks for another fault."""
+    advised = (
+        int(word) for words in _ADVISED.findall(fault.workaround) for word in re.findall(r"\d+", words)
+    )
+    if barred := [f"engine {engine}" for engine in advised if (fault.function, engine) in export.engines]:
+        return f"{fault.workaround} But this file also blocks {_and(barred)}, so do not count on that."
+    return fault.workaround
+
+
+def _and(words: Iterable[str]) -> str:
+    return " and ".join(words)
 
 
 def _end_line(end: int, causes: Sequence[Cause]) -> str:
@@ -101,16 +144,25 @@ def _cost_lines(cost: Cost) -> Iterator[str]:
         before, after = map(sum, zip(*pairs, strict=True))
         worst = times(max(after / before for before, after in pairs))
         yield (
-            f"  Time lost: one call of each of {count(len(pairs), 'case')} takes {figure(after)} us in all, "
-            f"not {figure(before)} us; at worst {worst}."
+            f"  Time {'saved' if after < before else 'lost'}: one call of each of "
+            f"{count(len(pairs), 'case')} takes {figure(after)} us in all, not {figure(before)} us; "
+            f"at worst {worst}."
         )
-    if unknown := sum(change.successor is None for change in cost.changes):
-        yield f"  For {unknown:,} of them the run timed no successor; plans=heuristic does."
+    for reason, number in Counter(filter(None, map(_why_no_time, cost.changes))).items():
+        yield f"  For {number:,} of them {reason}."
     if stranded := {row["case_id"] for row in cost.stranded}:
         yield (
             f"  warning: in {count(len(stranded), 'case')} every plan that passed is blocked, so a "
             f"framework may find no engine, as in: {cost.stranded[0]['case_spec']}"
         )
+
+
+def _why_no_time(change: Change) -> str | None:
+    if not (change.successor and change.successor["time_us"]):
+        return "the run timed no successor; plans=heuristic does"
+    if change.default["status"] != Status.PASSED:
+        return "the default plan failed, so it has no time to compare"
+    return None if change.default["time_us"] else "the run did not time the default plan"
 
 
 def _open_lines(export: Export) -> Iterator[str]:
@@ -121,11 +173,16 @@ def _open_lines(export: Export) -> Iterator[str]:
     for fault in dict.fromkeys(cause.fault for cause in export.causes):
         if fault and any(LEGACY in plans for plans in fault.seen_on.values()):
             yield f"  OPEN: the legacy API has {fault.id} too, and reads no errata file."
-    for reason, number in Counter(why_no_rule(row) for row, _ in export.beyond).items():
-        yield f"  Not blocked: {count(number, 'finding')}, since {reason}."
-    for fault, number in Counter(fault for _, fault in export.beyond).items():
-        if fault:
-            yield f"    Known fault {fault.id}, in {number:,} of them. {fault.workaround}"
+    by_reason = defaultdict[str | None, Counter[KnownFault | None]](Counter)
+    for row, fault in export.beyond:
+        by_reason[why_no_rule(row)][fault] += 1
+    for reason, faults in by_reason.items():
+        yield f"  Not blocked: {count(faults.total(), 'finding')}, since {reason}."
+        for fault, number in faults.items():
+            if fault:
+                advice = _workaround(fault, export)
+                advice += " No rule reaches these, though." * ("`errata`" in advice)
+                yield f"    Known fault {fault.id}, in {number:,} of them. {advice}"
     failed = {row["op"] for row, _ in export.beyond}
     for operation in (each for each in operations() if each.name in failed and each.workarounds):
         yield f"  To avoid a faulty plan of {operation.name}:"
