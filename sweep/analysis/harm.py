@@ -8,18 +8,18 @@ import pyarrow.compute as pc
 
 from sweep.analysis.arrays import among
 from sweep.analysis.speed import Ints
-from sweep.analysis.verdict import Verdict
+from sweep.analysis.verdict import OTHER_FAILURES, Verdict
 from sweep.rows.exposure import Exposure
 from sweep.rows.status import FINDINGS, Status
 
 EXPOSURE_CODE: dict[str, int] = {exposure: code for code, exposure in enumerate(Exposure)}
 
 _FAILURES = [status for status in Status if status in FINDINGS]
-_WORST = [Verdict.BROKE, *_FAILURES, Verdict.STILL_FAILING, Verdict.LOST, Verdict.SLOWER]
+_WORST = [Verdict.BROKE, *_FAILURES, *OTHER_FAILURES, Verdict.LOST, Verdict.SLOWER]
 _OUTCOMES = list(dict.fromkeys([*_WORST, *Verdict, *sorted(Status, key=lambda one: one == Status.PASSED)]))
 
 NOT_URGENT = len(Exposure) * len(_OUTCOMES)
-"""The ranks below this are regressions, findings, and default plans that fail on both sides."""
+"""The ranks below this are regressions, findings, and other failures of default plans."""
 
 
 def exposure_codes(exposures: pa.ChunkedArray) -> Ints:
@@ -30,7 +30,7 @@ def exposure_codes(exposures: pa.ChunkedArray) -> Ints:
 def harm(outcomes: pa.ChunkedArray, exposures: pa.ChunkedArray) -> Ints:
     """Each row's rank, from 0 for the worst. What is urgent goes by exposure first, the rest by outcome."""
     outcome, exposure = _places(outcomes, _OUTCOMES), exposure_codes(exposures)
-    is_known = among(outcomes, [Verdict.STILL_FAILING]) & (exposure > 0)
+    is_known = among(outcomes, OTHER_FAILURES) & (exposure > 0)
     urgent = (outcome < len(_WORST)) & ~is_known
     return np.where(
         urgent, exposure * len(_OUTCOMES) + outcome, NOT_URGENT + outcome * len(Exposure) + exposure

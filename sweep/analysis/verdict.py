@@ -11,6 +11,7 @@ class Verdict(StrEnum):
     SLOWER = "slower"
     ACCEPTED = "accepted"
     STILL_FAILING = "still_failing"
+    FOUND = "found"
     FIXED = "fixed"
     GAINED = "gained"
     FASTER = "faster"
@@ -26,6 +27,8 @@ class Scope(StrEnum):
 
 
 REGRESSIONS = (Verdict.BROKE, Verdict.LOST, Verdict.SLOWER)
+OTHER_FAILURES = (Verdict.STILL_FAILING, Verdict.FOUND)
+"""The new side fails, and nothing shows that the base did better."""
 
 # Arrays hold a verdict or a scope as its place in the enum.
 CODE = {verdict: code for code, verdict in enumerate(Verdict)}

@@ -13,7 +13,7 @@ from sweep.analysis.arrays import among, replaced
 from sweep.analysis.compare.accepted import MATCHED_COLUMNS, SHORTEST_ID, Acceptance
 from sweep.analysis.compare.comparison import Comparison
 from sweep.analysis.harm import by_harm
-from sweep.analysis.verdict import REGRESSIONS, Verdict
+from sweep.analysis.verdict import OTHER_FAILURES, REGRESSIONS, Verdict
 from sweep.cases.names import model_of
 from sweep.wording import count, one_line, times
 
@@ -25,7 +25,7 @@ def with_accepted(
 ) -> Comparison:
     """With each regression that a line covers turned to `accepted`.
 
-    A line that fits a `still_failing` row is of use too: the fault is there, and the base has it by now.
+    A line that fits a `still_failing` or `found` row is of use too: the fault is there.
     """
     if not accepted:
         return comparison
@@ -35,14 +35,14 @@ def with_accepted(
     by_case = defaultdict(list)
     for line in in_force.values():
         by_case[line.wanted.get("case_id", "")[:SHORTEST_ID]].append(line)
-    marks = among(table["verdict"], [*REGRESSIONS, Verdict.STILL_FAILING])
+    marks = among(table["verdict"], [*REGRESSIONS, *OTHER_FAILURES])
     findings = table.select([*MATCHED_COLUMNS, "ratio", "reason"]).take(np.flatnonzero(marks))
 
     verdicts, reasons, fitted, covered = [], [], set[str](), Counter[str]()
     for finding in (finding for batch in findings.to_batches(10_000) for finding in batch.to_pylist()):
         verdict, reason = finding["verdict"], finding["reason"]
         lines = by_case.get(finding["case_id"][:SHORTEST_ID], []) + by_case[""]
-        as_new = finding | {"verdict": Verdict.BROKE} if verdict == Verdict.STILL_FAILING else finding
+        as_new = finding | {"verdict": Verdict.BROKE} if verdict in OTHER_FAILURES else finding
         fitting = [line for line in lines if line.fits(as_new)]
         fitted.update(line.origin for line in fitting)
         allowing = [line for line in fitting if line.allows(finding["ratio"])]
@@ -54,7 +54,7 @@ def with_accepted(
         elif covers:
             cover = covers[0]
             covered.update(line.origin for line in covers)
-            if verdict == Verdict.STILL_FAILING:
+            if verdict in OTHER_FAILURES:
                 reason = f"known from {cover.cited}; {reason}"
             else:
                 verdict, reason = Verdict.ACCEPTED, f"{verdict}, accepted in {cover.cited}; {reason}"

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweep.analysis.arrays import count_values, distinct, flags, replaced
+from sweep.analysis.hunts import has_hunted
 from sweep.analysis.stack import STACK
 from sweep.errors import CannotRun
 
@@ -15,6 +16,10 @@ _SETTINGS = {
     },
     "plans": "The selections of plans differ ({}): best plans are not compared, and some are `missing`.",
 }
+_HUNTED = (
+    "A hunt tries only some plans and times few, so it cannot clear an upgrade. A failing plan that the base "
+    "did not try is `found`, which is no regression."
+)
 
 
 def align_devices(base: pa.Table, new: pa.Table, across_devices: bool) -> tuple[pa.Table, list[str]]:
@@ -39,12 +44,13 @@ def align_devices(base: pa.Table, new: pa.Table, across_devices: bool) -> tuple[
             "about cuDNN. Run both on one model, or pass --across-devices to compare them all the same."
         )
     alone = [f"Only the base ran on {gpu}." for gpu in only_base]
-    alone += [f"Only the new side ran on {gpu}, so any failure there is `broke`." for gpu in only_new]
+    failure = "found" if has_hunted(base, new) else "broke"
+    alone += [f"Only the new side ran on {gpu}, so any failure there is `{failure}`." for gpu in only_new]
     return base, alone
 
 
 def differences(base: pa.Table, new: pa.Table) -> list[str]:
-    warnings = []
+    warnings = [_HUNTED] if has_hunted(base, new) else []
     for column, warning in _SETTINGS.items():
         before, after = distinct(base[column]), distinct(new[column])
         if before and after and before != after:

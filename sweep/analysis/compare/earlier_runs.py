@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweep.analysis.compare.comparison import Pairing
+from sweep.analysis.hunts import without_hunts
 from sweep.analysis.speed import Reals
 from sweep.analysis.stack import STACK
 from sweep.store.manifest import FINISHED, RunInfo
@@ -27,7 +28,8 @@ def earlier_times(store: Store, runs: Sequence[RunInfo], pairing: Pairing) -> Wa
     """From the newest runs of the base's matrix before the new run. They are read only when asked."""
     ids, label = [run.run_id for run in runs], pairing.base.label
     base, new = ids.index(pairing.base.run_id), ids.index(pairing.new.run_id)
-    alike = (run for run in runs[:new] if run.state == FINISHED and run.matrix == runs[base].matrix)
+    sweeps = without_hunts(runs[:new])
+    alike = (run for run in sweeps if run.state == FINISHED and run.matrix == runs[base].matrix)
     others = [run.run_id for run in alike if label in run.labels and run is not runs[base]][-MOST_RUNS:]
     if base == new or not others:
         return None

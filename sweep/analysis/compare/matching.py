@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from sweep.analysis.arrays import ABSENT, Flags, among, at, best_of_each, flags, numbered, reals
 from sweep.analysis.correctness import NO_VERDICT, Extent, State, by_status, extents, passed_by_chance, states
+from sweep.analysis.hunts import has_hunted
 from sweep.analysis.speed import Ints
 from sweep.analysis.verdict import CODE, SCOPE_CODE, Scope, Verdict
 from sweep.cases.plan import NO_PLAN
@@ -54,6 +55,8 @@ class _Side:
         self.state, self.extent = states(rows["status"]), extents(rows)
         self.varies = among(rows["status"], [Status.NONDETERMINISTIC])
         self.default = defaults(rows, unit, units)
+        if has_hunted(rows):  # The row of a default that was not compiled would hide that plan's counterpart.
+            self.default[self.state_at(self.default) == State.SKIPPED] = ABSENT
         self.stands_for_case = pins(rows) | self.marked(self.default)
         self.selection = np.full(units, ABSENT)
         self.selection[unit] = selection
@@ -90,8 +93,10 @@ def match(base_rows: pa.Table, new_rows: pa.Table) -> Pairs:
 
     picked = (base.default != ABSENT) & (new.default != ABSENT)
     default = _pairs(base, new, base.default[picked], new.default[picked], Scope.DEFAULT)
-    told = _allowing_for_luck(base, new, default + _plan_pairs(base, new, default))
-    pairs = told + _best_pairs(base, new, told)
+    hunted = has_hunted(*both)
+    told = default + _plan_pairs(base, new, default, by_engine=not hunted)
+    told = _allowing_for_luck(base, new, _allowing_for_untried(base, new, told) if hunted else told)
+    pairs = told if hunted else told + _best_pairs(base, new, told)
     return pairs.take(pairs.verdict != NO_VERDICT)
 
 
@@ -103,17 +108,33 @@ def _pairs(base: _Side, new: _Side, base_row: Ints, new_row: Ints, scope: Scope)
     return Pairs(base_row, new_row, unit, np.full(len(unit), SCOPE_CODE[scope]), verdict)
 
 
+def _allowing_for_untried(base: _Side, new: _Side, pairs: Pairs) -> Pairs:
+    """With a hunt, a failure is a change only if the other side had the chance to show it."""
+
+    def untried(side: _Side, rows: Ints, other: _Side, others: Ints) -> Flags:
+        state = side.state_at(rows)
+        untimed = (state == State.PASSED) & np.isnan(at(reals(side.rows["time_us"]), rows, np.nan))
+        needs_timing = at(other.varies | (other.extent == Extent.IN_REPLAY), others, False)
+        return np.asarray((state == State.ABSENT) | (state == State.SKIPPED) | (untimed & needs_timing))
+
+    found = (pairs.verdict == CODE[Verdict.BROKE]) & untried(base, pairs.base, new, pairs.new)
+    missing = (pairs.verdict == CODE[Verdict.FIXED]) & untried(new, pairs.new, base, pairs.base)
+    verdict = np.select([found, missing], [CODE[Verdict.FOUND], CODE[Verdict.MISSING]], pairs.verdict)
+    return replace(pairs, verdict=verdict)
+
+
 def _allowing_for_luck(base: _Side, new: _Side, pairs: Pairs) -> Pairs:
     began_to_vary = at(new.varies, pairs.new, False) & (base.state_at(pairs.base) == State.PASSED)
+    began_to_vary &= pairs.verdict != CODE[Verdict.FOUND]
     if not began_to_vary.any():
         return pairs
     was_lucky = began_to_vary & np.isin(pairs.base, passed_by_chance(base.rows, pairs.base[began_to_vary]))
     return replace(pairs, verdict=np.where(was_lucky, CODE[Verdict.STILL_FAILING], pairs.verdict))
 
 
-def _plan_pairs(base: _Side, new: _Side, default: Pairs) -> Pairs:
+def _plan_pairs(base: _Side, new: _Side, default: Pairs, by_engine: bool) -> Pairs:
     """Each plan with its counterpart, less what the default scope has told."""
-    base_row, new_row = _counterparts(base, new)
+    base_row, new_row = _counterparts(base, new, by_engine)
     base_told, new_told = at(base.marked(default.base), base_row, 0), at(new.marked(default.new), new_row, 0)
     base_failed, new_failed = base.state_at(base_row) == State.FAILED, new.state_at(new_row) == State.FAILED
     told = (
@@ -130,12 +151,12 @@ def _plan_pairs(base: _Side, new: _Side, default: Pairs) -> Pairs:
     )
 
 
-def _counterparts(base: _Side, new: _Side) -> tuple[Ints, Ints]:
+def _counterparts(base: _Side, new: _Side, by_engine: bool) -> tuple[Ints, Ints]:
     """Every row once: with the plan of its name, else under `plans=engines` of its engine, else alone."""
     partner = np.full(len(base.unit), ABSENT)
     _, base_row, new_row = np.intersect1d(base.plan, new.plan, return_indices=True)
     partner[base_row] = new_row
-    if any(among(side.rows["plans"], ["engines"]).any() for side in (base, new)):
+    if by_engine and any(among(side.rows["plans"], ["engines"]).any() for side in (base, new)):
         engine = numbered((base.rows, new.rows), "engine")
         engine += np.concatenate([base.unit, new.unit]) * (engine.max() + 1)
         base_engine, new_engine = np.split(engine, [len(partner)])

@@ -7,6 +7,7 @@ from sweep.analysis.arrays import ABSENT, Flags, at, numbered, reals
 from sweep.analysis.compare.matching import Pairs
 from sweep.analysis.correctness import State, states
 from sweep.analysis.harm import EXPOSURE_CODE, exposure_codes
+from sweep.analysis.hunts import has_hunted
 from sweep.analysis.speed import Ints, Speeds
 from sweep.analysis.verdict import CODE, SCOPE_CODE, Scope, Verdict
 from sweep.rows.exposure import Exposure
@@ -31,11 +32,12 @@ def unjudged(base: pa.Table, new: pa.Table, pairs: Pairs, speeds: Speeds, effect
     tried = (after != State.ABSENT) & (after != State.SKIPPED)
     selection = np.full(int(pairs.unit.max()) + 1, ABSENT)
     selection[pairs.unit[tried]] = new_selection[pairs.new[tried]]
-    # A plan that the same search no longer finds is known to be gone.
-    withdrawn = (pairs.scope == SCOPE_CODE[Scope.PLAN]) & (after == State.ABSENT)
+    # A plan that the same search no longer finds is known to be gone. Two hunts are never the same search.
+    withdrawn = (pairs.scope == SCOPE_CODE[Scope.PLAN]) & (after == State.ABSENT) & (not has_hunted(new))
     withdrawn &= selection[pairs.unit] == at(base_selection, pairs.base, ABSENT)
     times = at(reals(base["time_us"]), pairs.base, np.nan), at(reals(new["time_us"]), pairs.new, np.nan)
     never_timed = np.isnan(times[0]) & np.isnan(times[1])
     may_be_slower = (speeds.verdict == CODE[Verdict.UNCLEAR]) & ~(speeds.high < 1 + effect)
-    is_open = (~tried & ~withdrawn) | (may_be_slower & ~never_timed)
+    not_timed_again = (pairs.verdict == CODE[Verdict.MISSING]) & (after == State.PASSED)
+    is_open = (~tried & ~withdrawn) | not_timed_again | (may_be_slower & ~never_timed)
     return np.asarray(is_open & ((before == State.PASSED) | (before == State.FAILED)))

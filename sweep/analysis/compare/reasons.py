@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from sweep.analysis.arrays import ABSENT, Flags, among, at, flags, indices, texts
 from sweep.analysis.compare.matching import Pairs
 from sweep.analysis.speed import Ints
-from sweep.analysis.verdict import CODE, SCOPE_CODE, Scope, Verdict
-from sweep.rows.status import FINDINGS
+from sweep.analysis.verdict import CODE, OTHER_FAILURES, SCOPE_CODE, Scope, Verdict
+from sweep.rows.status import FINDINGS, Status
 
 
 def explain(
@@ -30,6 +30,7 @@ def explain(
     )
     base_plan_broke = np.isin(pairs.base, pairs.base[has(Verdict.BROKE)])
     base_failed = among(columns["base_status"], FINDINGS)
+    base_passed, new_passed = (among(columns[f"{side}_status"], [Status.PASSED]) for side in ("base", "new"))
     widened, base_in_replay = (
         has(Verdict.BROKE) & base_failed,
         at(flags(base["replay_only"]), pairs.base, False),
@@ -51,6 +52,8 @@ def explain(
         "the base may have been lucky, since its plan varies in other cases": has(Verdict.STILL_FAILING)
         & ~base_failed,
         "fails on both sides": has(Verdict.STILL_FAILING),
+        "fails only when timed, and the base did not time it": has(Verdict.FOUND) & base_passed,
+        "fails, and the base did not try it": has(Verdict.FOUND),
         "fails, and the base has no such row": has(Verdict.BROKE) & (pairs.base == ABSENT),
         "fails on plain launches, where the base failed only from a CUDA graph": widened & base_in_replay,
         "fails on ordinary data, where the base failed only on hostile data": widened,
@@ -59,6 +62,7 @@ def explain(
         "no default plan runs any more": has(Verdict.LOST) & default,
         "no plan passes any more": has(Verdict.LOST),
         "did not run in the base": has(Verdict.GAINED),
+        "failed in the base only when timed, and the new side did not time it": base_failed & new_passed,
         "failed in the base, and was not run in the new": base_failed,
         "the base has no such row": pairs.base == ABSENT,
         "the new side has no such row": pairs.new == ABSENT,
@@ -68,7 +72,7 @@ def explain(
 
     # The message that matters is that of the side that did not pass.
     base_speaks = has(Verdict.FIXED, Verdict.GAINED) | (has(Verdict.MISSING) & base_failed)
-    new_speaks = has(Verdict.BROKE, Verdict.STILL_FAILING, Verdict.LOST, Verdict.MISSING) & ~base_speaks
+    new_speaks = has(Verdict.BROKE, *OTHER_FAILURES, Verdict.LOST, Verdict.MISSING) & ~base_speaks
     message = pc.coalesce(
         base["message"].take(indices(np.where(base_speaks, pairs.base, ABSENT))),
         new["message"].take(indices(np.where(new_speaks, pairs.new, ABSENT))),

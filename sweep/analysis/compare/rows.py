@@ -24,6 +24,7 @@ from sweep.analysis.compare.workload_time import workload_times
 from sweep.analysis.correctness import EXTENT_COLUMNS
 from sweep.analysis.findings.known import known_fault_ids
 from sweep.analysis.harm import by_harm, harm
+from sweep.analysis.hunts import has_hunted
 from sweep.analysis.models.named_cases import named_cases, names_by_row
 from sweep.analysis.speed import EFFECT, Ints, Speeds, check_effect
 from sweep.analysis.stack import STACK, stack_of, stack_text
@@ -64,9 +65,12 @@ def compare_rows(
     base, warnings = align_devices(base, new, across_devices)
     pairs = match(base, new)
     if not (_tried(base, pairs.base) & _tried(new, pairs.new)).any():
+        advice = "Run both with the same matrix and settings."
+        if has_hunted(base, new):
+            advice = "A hunt tries only some plans; `report RUN` shows its findings."
         raise CannotRun(
             f"{pairing.base} and {pairing.new} have no case in common that ran on the same API and "
-            "plans, so nothing could be compared. Run both with the same matrix and settings."
+            f"plans, so nothing could be compared. {advice}"
         )
     pa.default_memory_pool().release_unused()  # What reading and matching left, before the peak.
     speeds = pair_speeds(base, new, pairs, effect, pairings, None if across_devices else earlier)

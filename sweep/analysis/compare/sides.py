@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sweep.analysis.compare.comparison import Pairing, Side
+from sweep.analysis.hunts import hunts_left_out, is_hunt, without_hunts
 from sweep.analysis.versions import is_version, names_version, pair_versions, version_order
 from sweep.errors import CannotRun, UserError
 from sweep.store.manifest import FINISHED, UNKNOWN, RunInfo
@@ -17,7 +18,10 @@ class ChosenRun:
 
 
 def choose(runs: Sequence[RunInfo], text: str) -> ChosenRun:
-    """A run id, a tag, either of them with `:VERSION`, or a version. `runs` are oldest first."""
+    """A run id, a tag, either of them with `:VERSION`, or a version, which names no hunt.
+
+    `runs` are oldest first.
+    """
     if run := run_named(runs, text):
         if not run.labels:
             raise CannotRun(f"the run {run.run_id} has no rows")
@@ -27,7 +31,7 @@ def choose(runs: Sequence[RunInfo], text: str) -> ChosenRun:
         if label := _label(run, version):
             return ChosenRun(run, (label,))
         raise UserError(f"the run {run.run_id} has no version {version!r}; it has {', '.join(run.labels)}")
-    for run in _newest_first(runs) if is_version(text) else ():
+    for run in _newest_first(without_hunts(runs)) if is_version(text) else ():
         if label := _label(run, text):
             return ChosenRun(run, (label,))
     raise _unknown(runs, name if colon else text)
@@ -60,6 +64,18 @@ def are_two_versions(runs: Sequence[RunInfo], base: str, new: str | None) -> boo
     return len({version_order(side.labels[0])[0] for side in _choices(runs, base, new)}) > 1
 
 
+def notes_on_hunts(runs: Sequence[RunInfo], *texts: str | None) -> list[str]:
+    """Of the hunts that have a version which was given without a run."""
+    versions = [text for text in texts if text and _are_versions(runs, text)]
+    hunts = _hunts_of(runs, *versions)
+    return [f"{hunts_left_out(hunts)} `report {hunts[-1].run_id}` shows its findings."] if hunts else []
+
+
+def _hunts_of(runs: Sequence[RunInfo], *versions: str) -> list[RunInfo]:
+    hunts = filter(is_hunt, runs)
+    return [run for run in hunts if any(names_version(v, label) for v in versions for label in run.labels)]
+
+
 def _are_versions(runs: Sequence[RunInfo], *texts: str) -> bool:
     return all(is_version(text) and not run_named(runs, text) for text in texts)
 
@@ -72,7 +88,7 @@ def _within(choice: ChosenRun) -> tuple[ChosenRun, ChosenRun]:
 
 def _choices(runs: Sequence[RunInfo], base: str, new: str) -> tuple[ChosenRun, ChosenRun]:
     if _are_versions(runs, base, new):
-        for run in _newest_first(runs):
+        for run in _newest_first(without_hunts(runs)):
             if (old := _label(run, base)) and (label := _label(run, new, besides=old)):
                 return ChosenRun(run, (old,)), ChosenRun(run, (label,))
     before, after = choose(runs, base), choose(runs, new)
@@ -90,8 +106,8 @@ def _newest_first(runs: Sequence[RunInfo]) -> list[RunInfo]:
 
 
 def run_named(runs: Sequence[RunInfo], name: str) -> RunInfo | None:
-    """By its id or its tag."""
-    by_tagging = sorted(runs, key=lambda run: run.tagged_since)
+    """By its id or its tag. Of runs that were tagged together, a hunt is the last choice."""
+    by_tagging = sorted(runs, key=lambda run: (run.tagged_since, not is_hunt(run)))
     tagged = (run for run in _newest_first(by_tagging) if run.tag == name)
     return next((run for run in runs if run.run_id == name), None) or next(tagged, None)
 
@@ -107,10 +123,15 @@ def _label(run: RunInfo, version: str, besides: str | None = None) -> str | None
 
 def _unknown(runs: Sequence[RunInfo], text: str) -> UserError:
     for run in reversed(runs):
-        if run.tag == text or (is_version(text) and _label(run, text)):
+        if run.tag == text or (is_version(text) and not is_hunt(run) and _label(run, text)):
             return UserError(
                 f"no finished run has {text!r}. {run.run_id} has, but is {run.state}: name it by id"
             )
+    if is_version(text) and (hunts := _hunts_of(runs, text)):
+        return UserError(
+            f"only hunts have run {text}, and a version alone names no hunt, since a hunt tries only some "
+            f"plans. Sweep that version, or name the hunt: {hunts[-1].run_id}:{text}"
+        )
     if any(text in run.labels for run in runs):
         return UserError(f"{text!r} is not a cuDNN version, so name its run too: RUN_ID:{text}")
     known = {name for run in runs for name in (run.run_id, run.tag, *run.labels) if name}

@@ -14,8 +14,9 @@ from sweep.analysis.compare.criteria import Criteria
 from sweep.analysis.compare.earlier_runs import earlier_times
 from sweep.analysis.compare.newest import Newest, newest_results, without_superseded
 from sweep.analysis.compare.rows import COLUMNS, combined, compare_rows
-from sweep.analysis.compare.sides import are_two_versions, pair_sides
+from sweep.analysis.compare.sides import are_two_versions, notes_on_hunts, pair_sides
 from sweep.analysis.compare.unfinished import without_made_up_for
+from sweep.analysis.hunts import without_hunts
 from sweep.analysis.kernel_lists import with_packed_kernels
 from sweep.analysis.models.named_cases import are_named, laid_over, named_cases, without_extras
 from sweep.analysis.narrowing import Narrowing, NothingMatches, Selection, left_out_of_imports, select
@@ -58,7 +59,7 @@ def compare_stored(
     labels = [side.label for pairing in pairings for side in (pairing.base, pairing.new)]
     is_search = are_two_versions(runs, base, new)
     # Each run searched counts, since its lost files may have held newer results.
-    searched = [run for run in runs if set(labels) & set(run.labels)]
+    searched = [run for run in without_hunts(runs) if set(labels) & set(run.labels)]
     own = (searched if is_search else _runs_of(pairings, runs))[::-1]
     wanted = cases if cases is None or isinstance(cases, WantedCases) else WantedCases(list(cases))
     narrowing = Narrowing(wanted, (where,) if isinstance(where, str) else tuple(where))
@@ -85,7 +86,7 @@ def compare_stored(
         own = without_made_up_for(store, own, parts, selection)
     comparison = replace(
         with_accepted(combined(parts, [*warnings, *refusals]), accepted, is_narrowed=bool(narrowing)),
-        notes=(*newest.notes, *(selection.notes if selection else ())),
+        notes=(*newest.notes, *notes_on_hunts(runs, base, new), *(selection.notes if selection else ())),
         unpaired=0 if wanted else newest.unpaired,  # They are among the wanted cases that it lacks.
         failing_left_out=newest.failing_left_out,
         gaps=gaps_of(store, own[::-1]),

@@ -14,7 +14,7 @@ from sweep.analysis.compare.criteria import Criteria
 from sweep.analysis.compare.matching import pins
 from sweep.analysis.harm import EXPOSURE_CODE
 from sweep.analysis.models import named_cases
-from sweep.analysis.verdict import REGRESSIONS, Scope, Verdict
+from sweep.analysis.verdict import OTHER_FAILURES, REGRESSIONS, Scope, Verdict
 from sweep.rows.exposure import Exposure
 from sweep.rows.status import NOT_RUN, Status
 
@@ -64,7 +64,7 @@ Results = dict[Place, dict[str, CaseResult]]
 
 def of_comparison(table: pa.Table, criteria: Criteria) -> Results:
     is_default = among(table["scope"], [Scope.DEFAULT])
-    is_known = among(table["verdict"], [Verdict.STILL_FAILING]) & is_default
+    is_known = among(table["verdict"], OTHER_FAILURES) & is_default
     is_worse = among(table["verdict"], REGRESSIONS)
     is_timed = pc.is_valid(table["ratio"])
     columns = {
@@ -74,7 +74,7 @@ def of_comparison(table: pa.Table, criteria: Criteria) -> Results:
         "status": table["new_status"],
         "is_trouble": is_worse | is_known | among(table["verdict"], [Verdict.ACCEPTED]),
         "fails_job": is_worse & criteria.is_exposed(table),
-        "has_result": is_default & ~among(table["verdict"], [Verdict.MISSING]),
+        "has_result": is_default & ~among(table["verdict"], [Verdict.MISSING, Verdict.FOUND]),
         "is_open": is_default & flags(table["unjudged"]),
         "base_us": pc.if_else(is_timed, table["base_time_us"], None),
         "time_us": table["new_time_us"],

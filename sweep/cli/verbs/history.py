@@ -8,6 +8,7 @@ import pyarrow as pa
 from sweep.analysis.history.points import history_stored
 from sweep.analysis.history.schemas import POINT_SCHEMA
 from sweep.analysis.history.timeline import only_steps
+from sweep.analysis.hunts import hunts_left_out, is_hunt, without_hunts
 from sweep.analysis.row_filter import selected
 from sweep.analysis.stack import STACK
 from sweep.cli.flags.comparison import add_effect_flag
@@ -33,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plan", help="follow this plan or engine instead of the default plan")
     parser.add_argument("--tag", help="only runs with this tag")
     parser.add_argument("--matrix", help="only runs of this matrix")
+    parser.add_argument("--hunts", action="store_true", help="read hunts too")
     parser.add_argument("--last", type=int, default=100, metavar="N", help="the newest N runs (default: 100)")
     add_effect_flag(parser)
     add_store_flags(parser)
@@ -75,6 +77,13 @@ def _runs(store: Store, args: argparse.Namespace) -> list[RunInfo]:
     runs = [run for run in store.runs() if args.tag in (None, run.tag) and args.matrix in (None, run.matrix)]
     if not runs:
         raise UserError(f"no run in {args.results} fits; `python -m sweep runs` lists them")
+    sweeps, hunts = without_hunts(runs), list(filter(is_hunt, runs))
+    are_named = not sweeps and (args.tag or args.matrix)
+    if hunts and not (args.hunts or are_named):
+        if not sweeps:
+            raise UserError(f"{args.results} has only hunts, which try only some plans; --hunts reads them")
+        note(f"{hunts_left_out(hunts)} --hunts reads hunts too.")
+        runs = sweeps
     runs = without_copies(store, runs)
     if len(runs) > args.last:
         note(f"Reading the newest {args.last:,} of {len(runs):,} runs; --last reads more.")

@@ -1,5 +1,5 @@
-"""Report on NEW against BASE, named as for `compare`, or on a run (by default the newest): its last version
-against its first, or its own findings where it has one version.
+"""Report on NEW against BASE, named as for `compare`, or on a run (by default the newest that is no hunt):
+its last version against its first, or its own findings where it has one version or is a hunt.
 
 exit: 0 once the report is written, even of regressions, on which `compare` exits 1; 3 a run has lost rows, or
 less than --min-coverage was judged
@@ -8,12 +8,12 @@ less than --min-coverage was judged
 import argparse
 import io
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from sweep.analysis.compare.comparison import Side
-from sweep.analysis.compare.sides import choose
+from sweep.analysis.compare.sides import choose, notes_on_hunts
 from sweep.analysis.compare.stored import RowsLost, selection_of
+from sweep.analysis.hunts import hunts_left_out, is_hunt, without_hunts
 from sweep.cli.flags.comparison import add_comparison_flags, comparison_for, criteria_of
 from sweep.cli.flags.narrowing import add_narrowing_flags, narrowing_of
 from sweep.cli.flags.store import add_store_flags, open_store
@@ -137,16 +137,21 @@ def _report(store: Store, args: argparse.Namespace, history_runs: int) -> Report
         raise UserError(
             f"there is no run in {args.results}; run a sweep first, or name a store with --results"
         )
-    chosen = choose(runs, runs[-1].run_id if args.base is None else args.base)
+    newest = (without_hunts(runs) or runs)[-1]
+    chosen = choose(runs, newest.run_id if args.base is None else args.base)
+    notes = notes_on_hunts(runs, args.base)
+    if args.base is None and (later := runs[runs.index(newest) + 1 :]):
+        notes.append(f"{hunts_left_out(later)} `report {later[-1].run_id}` shows its findings.")
     first, last = (Side(chosen.run.run_id, chosen.labels[end]) for end in (0, -1))
-    if first == last:
+    if first == last or is_hunt(chosen.run):
         if args.accept or args.across_devices or args.min_coverage:
             flags = "--accept, --across-devices and --min-coverage"
-            raise UserError(f"{flags} shape a comparison, and {first} is one version")
-        if narrowing:
-            first = replace(first, selection=selection_of(store, [chosen.run], [first.label], narrowing))
-        return report_on(store, first, history_runs=history_runs, criteria=criteria_of(args))
+            what = f"{first} is one version" if first == last else f"{first.run_id} is a hunt"
+            raise UserError(f"{flags} shape a comparison, and {what}")
+        selection = selection_of(store, [chosen.run], chosen.labels, narrowing) if narrowing else None
+        sides = [Side(first.run_id, label, selection=selection) for label in chosen.labels]
+        return report_on(store, sides, history_runs=history_runs, notes=notes, criteria=criteria_of(args))
     between = ", ".join(chosen.labels[1:-1])
-    notes = [f"The run also has {between}: name BASE and NEW to report on those."] if between else []
+    notes += [f"The run also has {between}: name BASE and NEW to report on those."] if between else []
     comparison = comparison_for(store, str(first), str(last), args, narrowing)
     return report_on(store, comparison, history_runs=history_runs, notes=notes)

@@ -25,6 +25,8 @@ def caveats_of(comparison: Comparison) -> Iterator[str]:
     if failing := comparison.failing_left_out:
         verb = "was left out fails" if failing == 1 else "were left out fail"
         yield f"{count(failing, 'case')} that {verb} on {comparison.pairings[0].new.label}"
+    if found := seen[Verdict.FOUND]:
+        yield f"{count(found, 'plan')} that the base did not try {'fails' if found == 1 else 'fail'}"
     regressions = among(table["verdict"], REGRESSIONS)
     yield from tolerated(int((regressions & ~criteria.is_exposed(table)).sum()), "regression", criteria)
     if accepted := seen[Verdict.ACCEPTED]:

@@ -12,7 +12,7 @@ from sweep.analysis.compare.matching import pins
 from sweep.analysis.findings.known import known_fault_ids
 from sweep.analysis.harm import by_harm
 from sweep.analysis.kernel_lists import kernel_lists
-from sweep.analysis.verdict import REGRESSIONS, Scope, Verdict
+from sweep.analysis.verdict import OTHER_FAILURES, REGRESSIONS, Scope, Verdict
 from sweep.report.commands import Results, repro_command
 from sweep.rows.columns import CASE_SUMMARY
 from sweep.rows.kernel_names import listed, main_kernels, readable
@@ -38,7 +38,7 @@ _STATUSES = sorted(Status, key=lambda status: (status not in FINDINGS, status ==
 _ORDER = [str(outcome) for outcome in (*Verdict, *_STATUSES)]
 _TONES: dict[str, str] = {
     **dict.fromkeys((*REGRESSIONS, *FINDINGS), "bad"),
-    **dict.fromkeys((Verdict.ACCEPTED, Verdict.STILL_FAILING, Verdict.UNCLEAR, Verdict.MISSING), "warn"),
+    **dict.fromkeys((Verdict.ACCEPTED, *OTHER_FAILURES, Verdict.UNCLEAR, Verdict.MISSING), "warn"),
     **dict.fromkeys(NOT_RUN, "warn"),
     **dict.fromkeys((Verdict.FIXED, Verdict.GAINED, Verdict.FASTER), "good"),
     **dict.fromkeys((Verdict.SAME, Status.PASSED), "calm"),

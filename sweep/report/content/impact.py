@@ -72,12 +72,14 @@ def _failures(defaults: pa.Table) -> Iterator[str]:
     worse = among(defaults["verdict"], [*REGRESSIONS, Verdict.ACCEPTED])
     lost = worse & among(defaults["new_status"], NOT_RUN)
     broke = worse & ~lost & ~among(defaults["new_status"], [Status.PASSED])
-    if len(defaults) and not broke.any():
-        yield f"no default plan broke in {_cases(defaults)}"
+    found = among(defaults["verdict"], [Verdict.FOUND])
+    if not found.all() and not broke.any():
+        yield f"no default plan broke in {_cases(defaults.filter(~found))}"
     for marks, words, plan in (
         (broke, "default plans broke in {}", "new_plan"),
         (known & ~base_passed, "default plans fail on both sides in {}", "new_plan"),
         (known & base_passed, "default plans vary in {} that the base may have passed by chance", "new_plan"),
+        (found, "default plans fail in {} that the base did not try", "new_plan"),
         (lost, "the default plan is lost in {}", "base_plan"),
     ):
         if len(rows := defaults.filter(marks)):

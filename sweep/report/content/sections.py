@@ -10,7 +10,7 @@ from sweep.analysis.arrays import reals
 from sweep.analysis.findings.groups import Group, Index, group_findings
 from sweep.analysis.harm import NOT_URGENT, gravity, harm
 from sweep.analysis.speed import CONFIDENCE
-from sweep.analysis.verdict import Scope, Verdict
+from sweep.analysis.verdict import OTHER_FAILURES, Scope, Verdict
 from sweep.cases.plan import NO_PLAN
 from sweep.report.commands import Results
 from sweep.report.content.entries import commands_of, tone, varying_columns
@@ -28,6 +28,7 @@ MEANINGS: dict[str, str] = {
     "slower": "takes longer, beyond the smallest effect and the noise",
     "accepted": "a regression that the file of accepted findings lists",
     "still_failing": "fails in both versions",
+    "found": "fails, and was not tried in the base, so it may be no regression",
     "fixed": "failed in the base, and passes",
     "gained": "had no passing plan, and has one",
     "faster": "takes less time, beyond the smallest effect and the noise",
@@ -47,7 +48,7 @@ MEANINGS: dict[str, str] = {
     "error": "failed in another way",
     "flaky": "failed once, and not again alone",
 }
-_ALSO_GROUPED = (Verdict.ACCEPTED, Verdict.STILL_FAILING, Verdict.FIXED, Verdict.GAINED, Verdict.FASTER)
+_ALSO_GROUPED = (Verdict.ACCEPTED, *OTHER_FAILURES, Verdict.FIXED, Verdict.GAINED, Verdict.FASTER)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sweep.analysis.compare.comparison import Comparison, Side
 from sweep.analysis.compare.criteria import Criteria
 from sweep.analysis.compare.stored import RowsLost, blaming_losses, gaps_of, side_rows
 from sweep.analysis.history.points import history_stored
+from sweep.analysis.hunts import is_hunt, without_hunts
 from sweep.analysis.narrowing import left_out_of_imports
 from sweep.analysis.speed import EFFECT
 from sweep.errors import CannotRun
@@ -26,7 +27,7 @@ HISTORY_POINTS = 2_000_000
 
 def report_on(
     store: Store,
-    subject: Comparison | Side,
+    subject: Comparison | Side | list[Side],
     *,
     history_runs: int = 0,
     notes: Sequence[str] = (),
@@ -34,10 +35,12 @@ def report_on(
 ) -> Report:
     """`history_runs` counts earlier runs of the same matrix; at 0 there is no history.
 
-    A comparison brings its own `criteria`.
+    A comparison brings its own `criteria`. Several sides are the versions of one run.
     """
-    comparison = subject if isinstance(subject, Comparison) else None
-    new = [subject] if isinstance(subject, Side) else [pairing.new for pairing in subject.pairings]
+    if isinstance(subject, Comparison):
+        comparison, new = subject, [pairing.new for pairing in subject.pairings]
+    else:
+        comparison, new = None, [subject] if isinstance(subject, Side) else subject
     base = [pairing.base for pairing in comparison.pairings] if comparison else []
     runs = store.runs()
     own = [run for run in runs if any(side.run_id == run.run_id for side in (*base, *new))]
@@ -53,8 +56,8 @@ def report_on(
             raise RowsLost(f"the report cannot be made: {'; '.join(damage)}")
         gaps, criteria = comparison.gaps, comparison.criteria
     history = None
-    if history_runs:
-        run_ids = _with_earlier(store, runs, own, history_runs)
+    if history_runs and not any(map(is_hunt, own)):
+        run_ids = _with_earlier(store, without_hunts(runs), own, history_runs)
         cases, devices = (pc.field(name).isin(pc.unique(rows[name])) for name in ("case_id", "gpu_name"))
         effect = comparison.effect if comparison else EFFECT
         history = history_stored(store, run_ids, where=cases & devices, effect=effect)

@@ -12,7 +12,7 @@ from sweep.analysis.arrays import among, replaced
 from sweep.analysis.compare.comparison import Comparison
 from sweep.analysis.findings.symptoms import symptoms_of
 from sweep.analysis.harm import NOT_URGENT, exposure_codes, gravity, harm
-from sweep.analysis.verdict import REGRESSIONS, Scope, Verdict
+from sweep.analysis.verdict import OTHER_FAILURES, REGRESSIONS, Scope, Verdict
 from sweep.report.commands import Results, repro_command
 from sweep.report.content.entries import varying_columns
 from sweep.report.content.impact import who_runs
@@ -115,7 +115,7 @@ def _section(
         kernels = [""] * chosen.num_rows
     else:
         # One fault may follow several statuses of the base, but those tell apart what was fixed.
-        keys = [*_GROUPED_BY, *["base_status"] * (verdict not in (Verdict.BROKE, Verdict.STILL_FAILING))]
+        keys = [*_GROUPED_BY, *["base_status"] * (verdict not in (Verdict.BROKE, *OTHER_FAILURES))]
         numbered = rows.select([*_GROUPED_BY, "base_status"]).append_column(
             "row", pa.array(range(rows.num_rows))
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sweep.analysis.arrays import count_values
 from sweep.analysis.compare.comparison import Comparison
-from sweep.analysis.verdict import REGRESSIONS, Verdict
+from sweep.analysis.verdict import OTHER_FAILURES, REGRESSIONS, Verdict
 from sweep.report.content.caveats import caveats_of
 from sweep.report.content.coverage import not_imported, without_result
 from sweep.report.content.impact import impact_of_comparison
@@ -12,7 +12,7 @@ from sweep.report.content.model_words import TIME_MEANS, model_lines
 from sweep.report.content.names import some_names
 from sweep.wording import count, counts, printable
 
-KNOWN = (Verdict.STILL_FAILING, Verdict.ACCEPTED)
+KNOWN = (*OTHER_FAILURES, Verdict.ACCEPTED)
 _MODELS_SHOWN = 20
 _CASES_SHOWN = 3
 
@@ -66,9 +66,10 @@ def _verdicts(comparison: Comparison) -> str:
     )
     if worse := counts({verdict: failing[verdict] for verdict in REGRESSIONS}):
         return f"Regressions: {worse}." + (f" Also, {caveats}." if caveats else "")
-    missing = seen.pop(Verdict.MISSING, 0)
+    missing, found = seen.pop(Verdict.MISSING, 0), seen.pop(Verdict.FOUND, 0)
     if seen.total() == seen[Verdict.UNCLEAR]:
-        return f"Nothing could be judged: {counts({'unclear': seen.total(), 'missing': missing})}."
+        rest = counts({"found": found, "unclear": seen.total(), "missing": missing})
+        return f"Nothing could be judged: {rest}."
     rest = counts({verdict: seen[verdict] for verdict in (*KNOWN, Verdict.UNCLEAR)})
     nothing = "Nothing fails the job" if any(seen[verdict] for verdict in REGRESSIONS) else "No regression"
     text = f"{nothing} in {count(seen.total(), 'comparison')}{f' ({rest})' if rest else ''}"

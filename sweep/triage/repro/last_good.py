@@ -5,11 +5,16 @@ from operator import itemgetter
 
 import pyarrow.compute as pc
 
+from sweep.measure.options import HUNT
+from sweep.rows.row import Row
 from sweep.rows.status import NOT_RUN, Status
 from sweep.store.store import Store
 from sweep.triage.target import Sighting, Target
 
-_COLUMNS = ("run_id", "cudnn_version", "cudnn_version_number", "plan", "engine", "is_default", "status")
+_COLUMNS = (
+    *("run_id", "cudnn_version", "cudnn_version_number", "plan", "engine", "is_default", "status"),
+    *("plans", "time_us"),
+)
 _VERSION = itemgetter("cudnn_version_number")
 
 
@@ -24,9 +29,10 @@ def last_good(store: Store, target: Target, failure: Sighting) -> str | None:
         return None
     wanted = (pc.field("case_id") == target.case.id) & (pc.field("api") == target.api)
     wanted &= pc.field("gpu_name") == origin.gpu_name
-    wanted &= pc.field("cudnn_version_number") < origin.cudnn_version_number
+    wanted &= pc.field("cudnn_version_number") <= origin.cudnn_version_number
     wanted &= ~pc.field("status").isin([str(status) for status in NOT_RUN])
     rows = store.read([run.run_id for run in store.runs()], _COLUMNS, wanted).to_pylist()
+    rows = _earlier(rows, str(plan.name), failure)
     for _, of_version in groupby(sorted(rows, key=_VERSION, reverse=True), _VERSION):
         ran = list(of_version)
         alike = (
@@ -37,3 +43,17 @@ def last_good(store: Store, target: Target, failure: Sighting) -> str | None:
         if alike and all(row["status"] == Status.PASSED for row in alike):
             return "cuDNN {cudnn_version}, where {plan} passed in the run {run_id}".format_map(alike[-1])
     return None
+
+
+def _earlier(rows: list[Row], plan: str, failure: Sighting) -> list[Row]:
+    """A hunt counts only if it has the failure, and ran that very plan in a way that could show it."""
+    version, outcome = failure.origin.cudnn_version_number, failure.outcome
+    failed = (row for row in rows if row["plan"] == plan and row["status"] != Status.PASSED)
+    own = {row["run_id"] for row in failed if _VERSION(row) == version}
+    needs_timing = outcome.replay_only or outcome.status is Status.NONDETERMINISTIC
+
+    def counts(row: Row) -> bool:
+        is_blind = needs_timing and row["status"] == Status.PASSED and row["time_us"] is None
+        return row["plans"] != HUNT or (row["run_id"] in own and row["plan"] == plan and not is_blind)
+
+    return [row for row in rows if _VERSION(row) != version and counts(row)]
