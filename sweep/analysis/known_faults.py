@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from sweep.analysis.versions import names_version, version_order
 from sweep.cases.entry import UNPINNED
+from sweep.cases.plan import NO_PLAN
 from sweep.catalogue.fault import FUSED, LEGACY, KnownFault
 from sweep.catalogue.reading import catalogue, fault_ids
 from sweep.catalogue.traits import traits_of_each
@@ -39,7 +40,7 @@ def known_faults_of(
     rows = findings.select(KNOWN_FAULT_COLUMNS).to_pylist()
     faults = catalogue() if faults is None and rows else faults or ()
     alike = [list(_explanations(row, faults)) for row in rows]
-    traits = _traits_by_spec({row["case_spec"] for row, some in zip(rows, alike, strict=True) if some})
+    traits = traits_by_spec({row["case_spec"] for row, some in zip(rows, alike, strict=True) if some})
     return [
         next((each[0] for each in some if all(one.holds_for(traits[row["case_spec"]]) for one in each)), None)
         if row["case_spec"] in traits
@@ -58,7 +59,7 @@ def _explanations(row: Row, faults: Sequence[KnownFault]) -> Iterator[tuple[Know
 
     def giving(*parts: str) -> list[KnownFault]:
         message = "; ".join(parts)
-        return [each for each in faults if _has_symptom(row, message, each) and _is_in_place(row, each)]
+        return [each for each in faults if has_symptom(row, message, each) and _is_in_place(row, each)]
 
     parts = (row["message"] or "").split("; ")
     yield from ((each,) for each in giving(*parts))
@@ -66,7 +67,7 @@ def _explanations(row: Row, faults: Sequence[KnownFault]) -> Iterator[tuple[Know
         yield from ((a, b) for a in giving(*parts[:cut]) for b in giving(*parts[cut:]) if a is not b)
 
 
-def _traits_by_spec(specs: set[str]) -> dict[str, set[str]]:
+def traits_by_spec(specs: set[str]) -> dict[str, set[str]]:
     cases = {}
     for spec in specs:
         with suppress(UserError):  # A later release may have stored a key that this one lacks.
@@ -74,7 +75,7 @@ def _traits_by_spec(specs: set[str]) -> dict[str, set[str]]:
     return dict(zip(cases, traits_of_each(list(cases.values())), strict=True))
 
 
-def _has_symptom(row: Row, message: str, fault: KnownFault) -> bool:
+def has_symptom(row: Row, message: str, fault: KnownFault) -> bool:
     is_alike = row["status"] in fault.statuses and row["case_spec"].startswith(f"{fault.function} ")
     return is_alike and re.search(fault.message, message) is not None
 
@@ -89,7 +90,7 @@ def _is_in_place(row: Row, fault: KnownFault) -> bool:
         return False
     for version, plans in fault.seen_on.items():
         if names_version(version, label) and fault.was_seen_on_gpu(row["gpu_name"]):
-            return any(_is_in_graph(row, plan) and _is_plan(row, plan.removeprefix(FUSED)) for plan in plans)
+            return is_among(row, plans)
     return has_kernel or (row["case_spec"] in fault.cases and _is_plan(row, fault.plan))
 
 
@@ -102,8 +103,15 @@ def _should_be_right(fault: KnownFault, label: str) -> bool:
     return names_version(so_far[-1], label) or any(version in fault.seen_on for version in so_far)
 
 
+def is_among(row: Row, plans: Sequence[str]) -> bool:
+    """`plans` are written as in `seen_on`."""
+    return any(_is_in_graph(row, plan) and _is_plan(row, plan.removeprefix(FUSED)) for plan in plans)
+
+
 def _is_in_graph(row: Row, wanted: str) -> bool:
-    return wanted in (UNPINNED, LEGACY) or wanted.startswith(FUSED) == (" fusion=" in row["case_spec"])
+    return wanted in (UNPINNED, LEGACY, NO_PLAN) or wanted.startswith(FUSED) == (
+        " fusion=" in row["case_spec"]
+    )
 
 
 def _is_plan(row: Row, wanted: str) -> bool:

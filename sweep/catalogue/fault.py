@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from sweep.cases.entry import UNPINNED
+from sweep.cases.plan import NO_PLAN
 from sweep.rows.exposure import Exposure
 from sweep.rows.status import Status
 
@@ -36,7 +37,7 @@ class KnownFault:
     case: str
     """The smallest known, in its one-line form, with no pin."""
     plan: str
-    """The plan that shows it on that case, or `default`."""
+    """The plan that shows it on that case, or `default`, or `none` if it fails without a plan."""
     needs: tuple[str, ...]
     statuses: tuple[Status, ...]
     message: str
@@ -69,13 +70,13 @@ class KnownFault:
     @property
     def lines(self) -> list[str]:
         """Its cases, pinned and named, as a matrix takes them."""
-        pin = "" if self.plan == UNPINNED else f" plan={self.plan}"
+        pin = "" if self.plan in (UNPINNED, NO_PLAN) else f" plan={self.plan}"
         return [f"{case}{pin} name={self.id}" for case in self.cases]
 
     @property
     def condition(self) -> str:
         """`needs` and `unless` in words."""
-        return "; ".join(self.needs) + f"; except with {OR.join(self.unless)}" * bool(self.unless)
+        return "; ".join(self.needs) + f" (and not: {'; '.join(self.unless)})" * bool(self.unless)
 
     def holds_for(self, traits: Set[str]) -> bool:
         has_needs = all(not traits.isdisjoint(need.split(OR)) for need in self.needs)

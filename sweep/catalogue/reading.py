@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep.cases.entry import UNPINNED
-from sweep.cases.plan import parse_plan
+from sweep.cases.plan import NO_PLAN, parse_plan
 from sweep.cases.values import known_keys, unknown
 from sweep.catalogue.fault import FUSED, LEGACY, OR, KnownFault, Shows
 from sweep.catalogue.traits import traits_of_each
@@ -148,7 +148,7 @@ def _seen_on(value: object) -> dict[str, tuple[str, ...]]:
 def _seen_plan(value: object) -> str:
     if (text := _text(value)).startswith(FUSED):
         return f"{FUSED}{parse_plan(text.removeprefix(FUSED))}"
-    return str(_plan_or(UNPINNED, LEGACY)(text))
+    return str(_plan_or(UNPINNED, LEGACY, NO_PLAN)(text))
 
 
 _READERS: dict[str, Reader] = {
@@ -157,7 +157,7 @@ _READERS: dict[str, Reader] = {
     **dict.fromkeys(("needs", "unless"), _list_of(_text)),
     **dict.fromkeys(("message", "kernel"), _pattern),
     **dict.fromkeys(("absent_on", "other_case_on"), _list_of(_version)),
-    "plan": _plan_or(UNPINNED),
+    "plan": _plan_or(UNPINNED, NO_PLAN),
     "established": _flag,
     "statuses": _list_of(_one_of("status of a finding", FINDINGS)),
     "seen_on": _seen_on,

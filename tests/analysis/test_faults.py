@@ -9,6 +9,7 @@ import pytest
 
 from sweep.analysis.arrays import among
 from sweep.analysis.faults.grouping import group_faults
+from sweep.analysis.faults.run_faults import recognised
 from sweep.analysis.faults.symptom import fault_symptom
 from sweep.analysis.known_faults import known_faults_of
 from sweep.ops.conv.fuzz import draw_fields
@@ -18,6 +19,7 @@ from sweep.store.store import Store
 from tests.made_rows import made_row, made_table
 
 NUMBERS = "wrong", "3 of 8 elements are wrong on integer data: [0, 0, 1] is 2, not -2"
+OTHER_NUMBERS = "wrong", NUMBERS[1].replace("is 2", "is 5")
 NAN = "wrong", "8 of 8 elements are wrong on integer data: [0, 0, 0] is nan, not 7"
 GAPS = "out_of_bounds", "wrote at byte 64 of x, into an input or a gap between elements"
 CRASH = "crashed", "broke its device context (cudaErrorMisalignedAddress) while running"
@@ -131,7 +133,8 @@ def test_engines_share_a_fault_only_if_they_share_a_main_kernel():
     def fault(case):
         return is_uneven(case) and NUMBERS
 
-    rows = [*engine(fault, "eng1"), *engine(fault, "eng2"), *engine(fault, "algo0", kernel="eng1")]
+    other = engine(lambda case: is_uneven(case) and OTHER_NUMBERS, "eng2")
+    rows = [*engine(fault, "eng1"), *other, *engine(fault, "algo0", kernel="eng1")]
     assert [each.signature.engines for each in faults_of(rows)] == [("algo0", "eng1"), ("eng2",)]
 
 
@@ -143,6 +146,45 @@ def test_engines_share_a_fault_that_the_same_knob_sets_off():
     rows = [*with_textures("eng1", "bf16"), *with_textures("eng20", "bf16"), *with_textures("eng3", "fp16")]
     found = {each.signature.engines: sorted(each.signature.condition) for each in faults_of(rows)}
     assert found == {("eng1", "eng20"): ["dtype=bf16", "k3=1"], ("eng3",): ["dtype=fp16", "k3=1"]}
+
+
+def test_engines_share_a_fault_if_one_generator_wrote_their_kernels():
+    lone = next(case for case, _ in cases() if has_gaps(case))
+    rows = [
+        *engine(lambda case: has_gaps(case) and GAPS, "eng52", kernel="fort_sm80_convFwd_pointwise_knob_1"),
+        *engine(lambda case: has_gaps(case) and GAPS, "eng53", kernel="fort_sm90_convFwd_knob_2"),
+        *engine(lambda case: is_uneven(case) and GAPS, "eng54", kernel="fort_sm90_convFwd_knob_3"),
+        engine(lambda case: GAPS, "eng7", kernel="fort_sm80_convFwd_knob_4")[
+            [c for c, _ in cases()].index(lone)
+        ],
+    ]
+    assert [each.signature.engines for each in faults_of(rows)] == [("eng52", "eng53", "eng7"), ("eng54",)]
+
+
+@pytest.mark.parametrize(("seen", "faults"), [(NUMBERS, 1), (NAN, 2), (CRASH, 2)])
+def test_engines_share_a_fault_if_they_give_the_same_wrong_numbers(seen, faults):
+    assert len(faults_of([engine(lambda case: seen, plan)[0] for plan in ("eng4", "eng7")])) == faults
+
+
+def test_a_fault_that_shows_only_on_the_next_set_of_data_is_the_same():
+    lone = next(case for case, _ in cases() if is_first(case))
+    later = "wrong", NUMBERS[1].replace("integer", "real-valued")
+    rows = engine(lambda case: later if case == lone else is_first(case) and NUMBERS, "eng1_k3=1")
+    assert len(faults_of([*rows, *engine(lambda case: None, "eng1_k3=0")])) == 1
+
+
+def names_of(rows):
+    return sorted(each.name for each, _ in recognised("night", faults_of(rows), []))
+
+
+def test_an_id_lasts_as_findings_accumulate_and_in_other_cases():
+    rows = engine(lambda case: is_uneven(case) and (CRASH if by_chance(case, 0.2) else NUMBERS))
+    assert [names_of(part) for part in (rows[:200], rows[200:], rows)] == [["dgrad-eng78-wrong"]] * 3
+
+
+def test_two_faults_of_one_engine_and_symptom_have_two_ids():
+    rows = engine(lambda case: (is_first(case) or has_gaps(case)) and NAN)
+    assert names_of(rows) == ["dgrad-eng78-nan", "dgrad-eng78-nan-strides-of-its-own"]
 
 
 def test_a_lone_finding_is_not_the_fault_that_its_version_lacks():

@@ -1,13 +1,20 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 
+from sweep.analysis.faults.signature import Signature
+from sweep.catalogue.traits import traits_of_each
 from sweep.errors import CannotRun
 from sweep.measure.options import Options
 from sweep.ops.one_line import parse_case, parse_entry
 from sweep.rows.outcome import Origin, Outcome, Plan
 from sweep.rows.status import Status
+from sweep.triage.investigation.condition import condition_after
 from sweep.triage.investigation.nearby import nearby_cases
 from sweep.triage.investigation.script_run import script_failure
 from sweep.triage.repro.script import script_for
+from sweep.triage.shrink.variations import VariationResult, varied_targets
 from sweep.triage.target import Sighting, Target
 from tests.triage.faulty_engines import give_scripts_a_gpu, library
 
@@ -49,6 +56,19 @@ def test_no_other_end_of_a_script_confirms_a_wrong_result(script, why):
 def test_a_script_is_ended_at_its_deadline():
     with pytest.raises(CannotRun, match="did not end"):
         script_failure("import time; time.sleep(600)", sighting("timeout"), 0.2)
+
+
+def test_a_condition_names_the_types_that_fail_and_not_what_another_type_brings():
+    case = parse_case("fwd input=1x16x2 filter=1x16x1 dtype=fp8_e4m3 layout=channels_last out_dtype=bf16")
+    target = replace(TARGET, case=case)
+    answers = [
+        VariationResult(variation, Status.WRONG if fails else Status.UNSUPPORTED, fails)
+        for variation, varied in varied_targets(target)
+        for fails in [varied.case.dtype.startswith("fp8")]
+    ]
+    signature = Signature("fwd", ("eng4",), (), ("crashes",), (), tuple(*traits_of_each([case])), ("3fa1",))
+    shrunk = SimpleNamespace(target=target, answers=answers, is_minimal=False)
+    assert condition_after(shrunk, signature) == ("dtype=fp8_e4m3 or dtype=fp8_e5m2",)
 
 
 def test_nearby_cases_are_larger_and_keep_the_condition():

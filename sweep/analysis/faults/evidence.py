@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from sweep.analysis.faults.signature import Signature
 from sweep.cases.plan import NO_PLAN
+from sweep.rows.status import Status
 
 FAILS, FAILS_ON_OTHERS, PASSES = "fails", "fails on other cases", "passes"
 
@@ -25,6 +26,7 @@ class Evidence:
     kernels: tuple[str, ...]
     """All that the plan launches for `case`."""
     exposure: str
+    """What a gate must assume. Show `known_exposure`."""
     exposed_case: str
     """With its plan: the failing case that has this exposure, and the best rank."""
     exposed_rank: int | None
@@ -35,6 +37,8 @@ class Evidence:
     script: str | None = None
     is_repeated: bool = False
     """Whether it failed again in a fresh process."""
+    did_not_repeat: bool = False
+    """Whether a fresh process ran it, and did not fail that way."""
     script_failure: str | None = None
     """How the stand-alone script failed, which confirms the fault apart from our checker."""
     is_minimal: bool = False
@@ -53,6 +57,11 @@ class Evidence:
         return pinned_line(self.case, self.plan)
 
     @property
+    def known_exposure(self) -> str | None:
+        is_doubtful = self.did_not_repeat or (self.status == Status.FLAKY and not self.is_repeated)
+        return None if is_doubtful or " plan=" not in self.exposed_case else self.exposure
+
+    @property
     def is_confirmed(self) -> bool:
         return self.script_failure is not None
 
@@ -67,9 +76,17 @@ class Investigated:
 
     name: str
     run_ids: tuple[str, ...]
-    """The runs that worked on it, for which it stays new."""
+    """The runs that were given to `--investigate` while it was new, in order. For these it stays new."""
     signature: Signature
     evidence: Evidence
+    evidence_run: str | None = None
+    """The run whose findings `evidence` started from. The last of `run_ids`, if None."""
+    has_had_turn: bool = True
+    """If not, the record only holds the fault's name."""
+
+    @property
+    def source(self) -> str:
+        return self.evidence_run or self.run_ids[-1]
 
 
 def pinned_line(case: str, plan: str) -> str:

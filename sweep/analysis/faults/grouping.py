@@ -1,25 +1,28 @@
 """Group a run's findings into faults.
 
 Findings of one engine, version and symptom are split by cause. The parts are then joined across versions,
-across engines that share a kernel or a knob that sets it off, and across symptoms that share a rare cause.
+across engines that share code or give the same wrong values, and across symptoms that share a rare cause.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 
-from sweep.analysis.faults.run_cases import RunCases, site_of
-from sweep.analysis.faults.signature import Signature
+from sweep.analysis.faults.run_cases import RunCases, shared_knobs, site_of
+from sweep.analysis.faults.signature import SAME_CASES, Signature
 from sweep.analysis.faults.symptom import fault_symptom
 from sweep.analysis.harm import EXPOSURE_CODE, gravity
+from sweep.cases.plan import NO_PLAN
 from sweep.rows.kernel_names import main_kernels
 from sweep.rows.row import Row
 from sweep.rows.status import Status
 
 BY_CHANCE = 0.05
 """Findings with another symptom join a fault if chance would so seldom have them all meet its condition."""
+_WRONG_NUMBER = re.compile(r"\] is (?!-?0,)-?\d")
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,24 @@ class Fault:
         return *_harm(self.findings[0]), -len(self.signature.case_ids)
 
     @property
-    def exposure(self) -> str:
+    def most_exposed(self) -> Row:
         return min(
-            (str(row["exposure"]) for row in self.findings), key=lambda each: EXPOSURE_CODE.get(each, 0)
+            self.findings,
+            key=lambda row: (
+                not _shows_exposure(row),
+                EXPOSURE_CODE.get(row["exposure"], 0),
+                row["heuristic_rank"] or 0,
+            ),
         )
+
+    @property
+    def exposure(self) -> str:
+        """What a gate must assume. Show `known_exposure`."""
+        return str(self.most_exposed["exposure"])
+
+    @property
+    def known_exposure(self) -> str | None:
+        return self.exposure if _shows_exposure(self.most_exposed) else None
 
 
 def group_faults(
@@ -63,7 +80,7 @@ def group_faults(
     parts = [_fault(cases, part) for bucket in buckets.values() for part in _split(cases, bucket)]
     joined: list[list[Fault]] = []
     for part in sorted(parts, key=lambda part: (-len(part.signature.case_ids), part.signature.name)):
-        alike = (group for group in joined if group[0].signature.is_same(part.signature))
+        alike = (group for group in joined if _belongs(part, group))
         home = next(
             (
                 group
@@ -89,6 +106,30 @@ def symptom_in(row: Row) -> str:
     return fault_symptom(row["status"], row["message"], row["replay_only"])
 
 
+def _belongs(part: Fault, group: Sequence[Fault]) -> bool:
+    """The first of `group` has the most cases, and so the surest condition."""
+    ours, first = part.signature, group[0].signature
+    if first.is_same(ours):
+        return True
+    if ours.function != first.function or not ours.shares_kind(first):
+        return False
+    has_cause = bool(first.condition) and first.shares_cause(ours)
+    return any(
+        (has_cause and ours.shares_source(each.signature)) or _gives_same_values(part, each) for each in group
+    )
+
+
+def _gives_same_values(one: Fault, other: Fault) -> bool:
+    """Two unrelated faults would not spoil as many elements of a case, and the first with the same number."""
+    ours, theirs = ({row["case_id"]: row["message"] for row in fault.findings} for fault in (one, other))
+    same = [
+        case_id
+        for case_id, message in ours.items()
+        if message == theirs.get(case_id) and _WRONG_NUMBER.search(message or "")
+    ]
+    return not one.signature.shares_engine(other.signature) and len(same) > SAME_CASES * len(ours | theirs)
+
+
 def _is_side_effect(part: Fault, fault: Fault) -> bool:
     """Whether `part` is another symptom of `fault`: a stray read may give wrong numbers, or crash."""
     ours, theirs = part.signature, fault.signature
@@ -100,8 +141,13 @@ def _is_side_effect(part: Fault, fault: Fault) -> bool:
     return ((failing + fault.passed_alike) / (failing + fault.passed)) ** len(ours.case_ids) < BY_CHANCE
 
 
+def _shows_exposure(row: Row) -> bool:
+    """A row without a plan is stored as `default`, though it names nothing that a framework would run."""
+    return bool(row["plan"] != NO_PLAN and row["status"] != Status.FLAKY)
+
+
 def _harm(row: Row) -> tuple[int, ...]:
-    return row["status"] == Status.FLAKY, EXPOSURE_CODE.get(row["exposure"], 0), gravity(row["status"])
+    return not _shows_exposure(row), EXPOSURE_CODE.get(row["exposure"], 0), gravity(row["status"])
 
 
 def _commonest(values: Iterable[str]) -> tuple[str, ...]:
@@ -124,7 +170,7 @@ def _fault(cases: RunCases, findings: Sequence[Row]) -> Fault:
         kernels=_commonest(kernel for row in findings for kernel in main_kernels(row["kernels"] or ())),
         symptoms=_commonest(map(symptom_in, findings)),
         condition=cause.condition,
-        traits=contrast.usual_traits(),
+        traits=tuple(dict.fromkeys([*contrast.usual_traits(), *sorted(shared_knobs(findings))])),
         case_ids=tuple(ids),
     )
     ordered = sorted(

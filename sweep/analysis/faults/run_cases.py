@@ -78,7 +78,7 @@ class RunCases:
 
     def are_mostly_right(self, ids: Sequence[str], findings: Sequence[Row]) -> bool:
         """Whether most of these cases passed on the engine and version of the findings, with their knobs."""
-        knobs = set.intersection(*map(_knobs, findings)) or {_ANY_KNOBS}
+        knobs = shared_knobs(findings) or {_ANY_KNOBS}
         places, own = self._places_of(ids), self._places_of(row["case_id"] for row in findings)
         passed = [np.isin(places, self._passed_at({site_of(findings[0])}, knob)) for knob in knobs]
         return bool((np.all(passed, axis=0) & ~np.isin(places, own)).mean() > 0.5)
@@ -88,6 +88,10 @@ class RunCases:
 
     def _passed_at(self, sites: Iterable[Site], knob: str = _ANY_KNOBS) -> Ints:
         return np.array([place for site in sites for place in self._passed[site, knob]], np.int64)
+
+
+def shared_knobs(findings: Sequence[Row]) -> set[str]:
+    return set.intersection(*map(_knobs, findings))
 
 
 def _knobs(row: Row) -> set[str]:

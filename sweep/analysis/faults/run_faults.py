@@ -1,11 +1,13 @@
 """The faults of one run, each of them new or known."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 from sweep.analysis.faults.evidence import Evidence, Investigated
 from sweep.analysis.faults.grouping import Fault
+from sweep.analysis.faults.signature import slug
 from sweep.catalogue.fault import KnownFault
 from sweep.errors import Exit
 
@@ -21,6 +23,12 @@ class RunFault:
     evidence: Evidence | None = None
     folder: Path | None = None
     """Where its script, draft and proposed entry were just written."""
+    first_seen: str | None = None
+    """The other run of this store in which a new fault got its name."""
+    evidence_from: str | None = None
+    """The other run of this store from which a new fault's `evidence` comes."""
+    resembles: str | None = None
+    """An entry of the catalogue that its findings nearly fit, and how they differ."""
 
     @property
     def is_new(self) -> bool:
@@ -47,23 +55,53 @@ class RunFaults:
 def recognised(
     run_id: str, faults: Sequence[Fault], records: Sequence[Investigated]
 ) -> list[tuple[RunFault, Investigated | None]]:
-    """For faults that the catalogue lacks: each with the record that an investigation would continue."""
-    own = {record.name: record for record in records if run_id in record.run_ids}
-    found: list[tuple[RunFault, Investigated | None]] = []
-    taken = {fault.signature.name for fault in faults}
-    for fault in faults:
-        name, alike = (
-            fault.signature.name,
-            [each for each in records if each.signature.is_same(fault.signature)],
-        )
-        done = next((each for each in alike if each.evidence.is_complete and each.name not in own), None)
-        free = [each for each in alike if each.name == name or each.name not in taken]
-        record = own.get(name) or next((each for each in free if each.name in own), None)
-        if done and not record:
-            found.append((RunFault(done.name, fault, None, done.run_ids[-1], done.evidence), None))
-        elif record := record or next(iter(free), None):
-            taken.add(record.name)
-            found.append((RunFault(record.name, fault, evidence=record.evidence), record))
+    """For faults that the catalogue lacks: each with the record that an investigation would replace.
+
+    The faults with the most cases choose their records and names first.
+    """
+    order = sorted(range(len(faults)), key=lambda place: -len(faults[place].signature.case_ids))
+    free = sorted(records, key=lambda each: (run_id not in each.run_ids, -len(each.signature.case_ids)))
+    done = [each for each in records if each.evidence.is_complete and run_id not in each.run_ids]
+    free = [each for each in free if each not in done]
+    found: dict[int, tuple[RunFault, Investigated | None]] = {}
+    for place in order:
+        fault = faults[place]
+        record = next((each for each in free if _is_its_record(run_id, fault, each)), None)
+        known = next((each for each in done if each.signature.is_same(fault.signature)), None)
+        if known and not (record and run_id in record.run_ids):
+            found[place] = RunFault(known.name, fault, None, known.source, known.evidence), None
+        elif record:
+            free.remove(record)
+            has_evidence = record.source == run_id or record.evidence.is_complete
+            found[place] = _continuing(run_id, fault, record, has_evidence), record
+    taken = {each.name for each in records}
+    for place in (each for each in order if each not in found):
+        fault = faults[place]
+        unfinished = (each for each in free if not each.evidence.is_complete)
+        if record := next((each for each in unfinished if each.signature.may_be_same(fault.signature)), None):
+            free.remove(record)
+            found[place] = _continuing(run_id, fault, record, has_evidence=False), record
         else:
-            found.append((RunFault(name, fault), None))
-    return found
+            taken.add(name := _free_name(fault, taken))
+            found[place] = RunFault(name, fault), None
+    return [found[place] for place in range(len(faults))]
+
+
+def _is_its_record(run_id: str, fault: Fault, record: Investigated) -> bool:
+    """A run that has been resumed has more cases of the fault, and may show another condition."""
+    ours, theirs = fault.signature, record.signature
+    has_grown = record.source == run_id and set(theirs.case_ids) <= set(ours.case_ids)
+    return theirs.is_same(ours) or (has_grown and ours.shares_engine(theirs) and ours.shares_kind(theirs))
+
+
+def _continuing(run_id: str, fault: Fault, record: Investigated, has_evidence: bool) -> RunFault:
+    first, source = (None if each == run_id else each for each in (record.run_ids[0], record.source))
+    if not has_evidence:
+        return RunFault(record.name, fault, first_seen=first)
+    return RunFault(record.name, fault, evidence=record.evidence, first_seen=first, evidence_from=source)
+
+
+def _free_name(fault: Fault, taken: Set[str]) -> str:
+    plain, traits = fault.signature.name, fault.signature.condition
+    endings = itertools.chain([""], traits[:1], map(str, itertools.count(2)))
+    return next(name for ending in endings if (name := slug(f"{plain} {ending}")) not in taken)

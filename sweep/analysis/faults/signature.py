@@ -1,11 +1,24 @@
 """What tells one fault from another: where it is, what it shows, and what its cases share."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 
+from sweep.analysis.faults.symptom import kind_of
+from sweep.rows.kernel_names import readable
+
 SAME_CASES = 0.5
 """Two groups with this share of their cases in common have one cause, whatever their conditions say."""
+_NO_ENGINE = re.compile("any engine|none")
+_FILLERS = re.compile(r"\b(into|the|of|and|with|numbers|elements)\b|CUDNN_STATUS_")
+
+
+def slug(text: str) -> str:
+    return "-".join(re.findall("[a-z0-9]+", text.lower()))
+
+
+def kernel_stem(symbol: str) -> str:
+    """Its name, up to its tile sizes and template arguments."""
+    return re.split("<|_knob|_tilesize", readable(symbol))[0]
 
 
 @dataclass(frozen=True)
@@ -19,15 +32,15 @@ class Signature:
     condition: tuple[str, ...]
     """Traits that set its cases apart from those that passed. Empty where the rows show none."""
     traits: tuple[str, ...]
-    """Every trait that nearly all its cases have."""
+    """Every trait that nearly all its cases have, and the knob settings of all its plans."""
     case_ids: tuple[str, ...]
 
     @property
     def name(self) -> str:
-        """It is safe as the name of a file."""
-        words = re.findall("[a-z0-9]+", f"{self.function} {self.engines[0]}".lower())
-        digest = hashlib.sha256(repr((words, self.symptoms[0], self.case_ids[0])).encode()).hexdigest()
-        return "-".join([*words, digest[:6]])
+        """Of nothing that more findings would change, such as a count or a case. It can name a file."""
+        engine = min(self.engines, key=lambda each: (not each.startswith("eng"), len(each), each))
+        kind = min(map(kind_of, self.symptoms), key=lambda each: (not each.startswith("wrong"), each))
+        return slug(f"{self.function} {_NO_ENGINE.sub('', engine)} {_FILLERS.sub('', kind)}")
 
     @property
     def knobs(self) -> tuple[str, ...]:
@@ -37,12 +50,29 @@ class Signature:
     def shares_kernel(self, other: "Signature") -> bool:
         return not set(self.kernels).isdisjoint(other.kernels)
 
+    def shares_source(self, other: "Signature") -> bool:
+        """Whether two of their kernels differ only in tile, type, architecture or fused steps."""
+        ours, theirs = (
+            {re.sub(r"_sm\d+|_pointwise", "", kernel_stem(each)) for each in side.kernels}
+            for side in (self, other)
+        )
+        return not ours.isdisjoint(theirs)
+
+    def shares_kind(self, other: "Signature") -> bool:
+        return not set(map(kind_of, self.symptoms)).isdisjoint(map(kind_of, other.symptoms))
+
     def shares_engine(self, other: "Signature") -> bool:
         return self.function == other.function and not set(self.engines).isdisjoint(other.engines)
 
     def shares_cause(self, other: "Signature") -> bool:
         """Whether the cases of each meet the other's condition."""
         return set(self.condition) <= set(other.traits) and set(other.condition) <= set(self.traits)
+
+    def may_be_same(self, other: "Signature") -> bool:
+        """Few findings give a condition with traits of chance, so only a plain contradiction tells."""
+        is_met = set(self.condition) <= set(other.traits) or set(other.condition) <= set(self.traits)
+        is_related = is_met or not set(self.condition).isdisjoint(other.condition)
+        return self.shares_engine(other) and self.shares_kind(other) and is_related
 
     def is_same(self, other: "Signature") -> bool:
         """For findings of other versions, engines or runs."""

@@ -14,6 +14,11 @@ _WRONG = re.compile(
 _VALUES = {"nan": "NaN", "unwritten": "unwritten elements"}
 
 
+def kind_of(symptom: str) -> str:
+    """Without the data: one fault spoils one set for some cases, and only the next set for others."""
+    return symptom.partition(" on ")[0]
+
+
 def fault_symptom(status: str, message: str | None, replay_only: bool | None) -> str:
     """It goes by the message first, so that a `flaky` finding has the symptom that it showed once."""
     message = message or ""

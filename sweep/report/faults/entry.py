@@ -8,13 +8,14 @@ from collections.abc import Iterable
 from sweep.analysis.faults.evidence import FAILS, FAILS_ON_OTHERS, PASSES, Evidence
 from sweep.analysis.faults.grouping import Fault, symptom_in
 from sweep.analysis.faults.run_cases import ANY_ENGINE
+from sweep.analysis.faults.signature import kernel_stem
 from sweep.analysis.versions import is_version, version_order
 from sweep.cases.entry import UNPINNED
 from sweep.cases.plan import NO_PLAN
-from sweep.catalogue.fault import FUSED
+from sweep.catalogue.fault import FUSED, OR
 from sweep.ops.one_line import parse_case
 from sweep.report.faults.words import title
-from sweep.rows.kernel_names import main_kernels, readable
+from sweep.rows.kernel_names import main_kernels
 from sweep.rows.status import Status
 from sweep.wording import one_line
 
@@ -32,9 +33,8 @@ def entry_of(name: str, fault: Fault, evidence: Evidence) -> str | None:
     values: dict[str, object] = {
         "title": title(fault),
         "case": evidence.case,
-        "plan": UNPINNED if evidence.plan == NO_PLAN else evidence.plan,
-        # An entry must have a condition, and one that is too narrow hides no other fault.
-        "needs": evidence.condition or [f"dtype={parse_case(evidence.case).dtype}"],
+        "plan": evidence.plan,
+        "needs": _needs(fault, evidence),
         "statuses": sorted(statuses),
         "message": "|".join(dict.fromkeys(map(_pattern, [evidence.message, *messages]))),
         "kernel": _kernel_pattern({*fault.signature.kernels, *main_kernels(evidence.kernels)}),
@@ -44,7 +44,7 @@ def entry_of(name: str, fault: Fault, evidence: Evidence) -> str | None:
         "absent_on": [version for version in _versions(evidence, PASSES) if version not in seen],
         "other_case_on": [version for version in seen if version not in _versions(evidence, FAILS)],
         "gpu": evidence.gpu_name,
-        "exposure": evidence.exposure,
+        "exposure": evidence.known_exposure,
         "workaround": "None has been tried.",
         "confirmed": "The script of `repro --emit`." if evidence.is_confirmed else "Not confirmed.",
     }
@@ -59,12 +59,30 @@ def _versions(evidence: Evidence, *results: str) -> list[str]:
     return sorted({label.partition("#")[0] for label in labels}, key=version_order)
 
 
+def _needs(fault: Fault, evidence: Evidence) -> list[str]:
+    """An entry must have a condition, and one that is too narrow hides no other fault."""
+    needs, cases = list(evidence.condition), {evidence.case, *(row["case_spec"] for row in fault.findings)}
+    types = sorted({parse_case(case).dtype for case in cases})
+    is_8_bit = all(dtype.startswith(("fp8", "int8")) for dtype in types)  # These have engines of their own.
+    if not needs or (is_8_bit and not any(need.startswith("dtype=") for need in needs)):
+        needs.append(OR.join(f"dtype={dtype}" for dtype in types))
+    return needs
+
+
 def _plans(fault: Fault, evidence: Evidence, version: str) -> list[str]:
-    plans = [row["plan"] for row in fault.findings if row["cudnn_version"] == version]
-    plans = plans or [NO_PLAN if ANY_ENGINE in fault.signature.engines else evidence.plan]
-    named = ("_".join([plan.partition("_")[0], *fault.signature.knobs]) for plan in plans if plan != NO_PLAN)
-    graph = FUSED * (" fusion=" in evidence.case)
-    return sorted({graph + plan for plan in named}) or [UNPINNED]
+    if evidence.plan == NO_PLAN:
+        return [NO_PLAN]
+    seen = [(row["case_spec"], row["plan"]) for row in fault.findings if row["cudnn_version"] == version]
+    if not seen and ANY_ENGINE in fault.signature.engines:
+        return [UNPINNED]
+    return sorted(
+        {
+            NO_PLAN
+            if plan == NO_PLAN
+            else FUSED * (" fusion=" in case) + "_".join([plan.partition("_")[0], *fault.signature.knobs])
+            for case, plan in seen or [(evidence.case, evidence.plan)]
+        }
+    )
 
 
 def _pattern(message: str) -> str:
@@ -83,7 +101,7 @@ def _pattern(message: str) -> str:
 
 def _kernel_pattern(symbols: Iterable[str]) -> str | None:
     """What the kernels' names share, up to their tile sizes and template arguments."""
-    stems = [re.split("<|_knob|_tilesize", readable(symbol))[0] for symbol in symbols]
+    stems = [kernel_stem(symbol) for symbol in symbols]
     stem = os.path.commonprefix(stems)  # noqa: RUF071
     return re.escape(stem) if len(stem) >= SHORTEST_STEM and all(stem in each for each in symbols) else None
 

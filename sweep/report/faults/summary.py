@@ -56,17 +56,21 @@ def faults_json(found: RunFaults) -> str:
 
 def _values(each: RunFault) -> dict[str, object]:
     fault, evidence = each.fault, each.evidence
-    told = {key: value for key, value in asdict(evidence).items() if key != "script"} if evidence else None
+    told = evidence and asdict(evidence) | {"exposure": evidence.known_exposure}
+    told = told and {key: value for key, value in told.items() if key != "script"}
     return {
         "name": each.name,
         "is_new": each.is_new,
         "in_catalogue": each.entry is not None,
         "investigated_in": each.investigated_in,
+        "first_seen": each.first_seen,
+        "evidence_from": each.evidence_from,
+        "resembles": each.resembles,
         **{key: value for key, value in asdict(fault.signature).items() if key != "traits"},
         "findings": len(fault.findings),
         "passed": fault.passed,
         "passed_alike": fault.passed_alike,
-        "exposure": evidence.exposure if evidence else fault.exposure,
+        "exposure": (evidence or fault).known_exposure,
         "is_confirmed": bool(each.entry or (evidence and evidence.is_confirmed)),
         "evidence": told,
         "folder": each.folder and str(each.folder),

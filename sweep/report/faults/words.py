@@ -7,7 +7,7 @@ from sweep.analysis.faults.grouping import Fault
 from sweep.analysis.faults.run_cases import ANY_ENGINE
 from sweep.analysis.faults.run_faults import RunFault, RunFaults
 from sweep.analysis.versions import version_order
-from sweep.cases.plan import NO_PLAN
+from sweep.cases.plan import APIS, NO_PLAN
 from sweep.report.commands import verb_command
 from sweep.rows.exposure import Exposure
 from sweep.rows.kernel_names import readable
@@ -58,6 +58,8 @@ def condition_text(fault: Fault) -> str:
 
 def exposure_text(evidence: Evidence) -> str:
     """It speaks only of plans that were run."""
+    if not evidence.known_exposure:
+        return _unknown_exposure(evidence.plan)
     rank = f"the heuristic lists a failing plan at rank {evidence.exposed_rank}"
     text = {
         str(Exposure.DEFAULT): "default: a framework runs a failing plan",
@@ -70,9 +72,15 @@ def exposure_text(evidence: Evidence) -> str:
     return f"{text}. The heuristic was asked about {asked}, and {ran}"
 
 
+def _unknown_exposure(plan: str) -> str:
+    return "not known, since " + ("the finding names no plan" if plan == NO_PLAN else "it did not fail again")
+
+
 def confirmation_text(evidence: Evidence) -> str:
     if evidence.is_confirmed:
         return f"yes, by the stand-alone script: {evidence.script_failure}"
+    if evidence.did_not_repeat:
+        return "no, and it did not fail again in a fresh process"
     return "no" + ", though it failed again in a fresh process" * evidence.is_repeated
 
 
@@ -97,10 +105,18 @@ def facts(new: RunFault) -> list[Fact]:
         found.append(
             ("kernels", readable(kernels[0]) + f" and {len(kernels) - 1} more" * (len(kernels) > 1), False)
         )
+    if new.first_seen:
+        found.append(("first seen", f"in the run {new.first_seen}", False))
+    if evidence and evidence.resembles:
+        found.append(("resembles", f"{evidence.resembles}, whose entry fits the smaller case", False))
+    elif new.resembles:
+        found.append(("resembles", new.resembles, False))
+    if new.evidence_from:
+        found.append(("evidence", f"the lines below are from the run {new.evidence_from}", False))
     if evidence is None:
         found.append(("case", pinned_line(row["case_spec"], row["plan"]), True))
         found.append(("seen", one_line(row["message"] or row["status"], LONGEST_MESSAGE), False))
-        return [*found, ("exposure", fault.exposure, False)]
+        return [*found, ("exposure", fault.known_exposure or _unknown_exposure(row["plan"]), False)]
     found += [
         ("smallest" if evidence.is_minimal else "case", evidence.line, True),
         ("seen", one_line(evidence.message, LONGEST_MESSAGE), False),
@@ -108,22 +124,34 @@ def facts(new: RunFault) -> list[Fact]:
         ("exposure", exposure_text(evidence), False),
         ("versions", versions_text(evidence), False),
     ]
-    if evidence.resembles:
-        found.append(("resembles", f"{evidence.resembles}, whose entry fits the smaller case", False))
     found += [("not done", line, False) for line in left_lines(evidence)]
     return found + [("folder", str(new.folder), True)] * bool(new.folder)
 
 
 def next_step(found: RunFaults) -> tuple[str, str] | None:
-    """A sentence and the command that it leads to, while a new fault has work left."""
-    open_faults = [each for each in found.new if not (each.evidence and each.evidence.is_complete)]
+    """A sentence and the command that it leads to, while that command can add something."""
+    open_faults = [each for each in found.new if _has_work_left(each)]
     if not open_faults:
         return None
     folder = next(
         (["--folder", str(each.folder.parent.absolute())] for each in open_faults if each.folder), []
     )
     command = verb_command("faults", found.run_id, "--investigate", *folder, results=found.results)
-    return (
-        f"To finish the work on {count(len(open_faults), 'new fault')}, on a machine with the GPU:",
-        command,
-    )
+    faults = count(len(open_faults), "new fault")
+    if not any(_may_have_script(each) for each in open_faults):
+        return f"To repeat and shrink {faults}, which no script can confirm:", command
+    return f"To finish the work on {faults}, on a machine with the GPU:", command
+
+
+def _may_have_script(new: RunFault) -> bool:
+    if new.evidence:
+        return new.evidence.script is not None
+    return any(row["api"] in APIS and row["plan"] != NO_PLAN for row in new.fault.findings)
+
+
+def _has_work_left(new: RunFault) -> bool:
+    if not (evidence := new.evidence):
+        return True
+    if _may_have_script(new):
+        return not evidence.is_complete
+    return not evidence.did_not_repeat and bool(evidence.left.keys() - {"script"})

@@ -8,9 +8,10 @@ from sweep.analysis.faults.evidence import FAILS, FAILS_ON_OTHERS, Evidence, pin
 from sweep.analysis.faults.grouping import Fault, symptom_in
 from sweep.analysis.faults.signature import Signature
 from sweep.analysis.faults.symptom import fault_symptom
-from sweep.analysis.harm import EXPOSURE_CODE
 from sweep.analysis.stack import stack_text
 from sweep.analysis.versions import version_order
+from sweep.cases.plan import APIS
+from sweep.catalogue.fault import OR
 from sweep.catalogue.traits import traits_of_each
 from sweep.errors import UserError
 from sweep.ops.one_line import parse_case
@@ -53,9 +54,7 @@ def starting_row(fault: Fault, gpu_name: str | None) -> Row:
 
 def stored_evidence(fault: Fault, target: Target, row: Row) -> Evidence:
     assert target.stored
-    exposed = min(
-        fault.findings, key=lambda each: (EXPOSURE_CODE.get(each["exposure"], 0), each["heuristic_rank"] or 0)
-    )
+    exposed = fault.most_exposed
     versions = {each["cudnn_label"]: FAILS_ON_OTHERS for each in fault.findings}
     versions |= {each["cudnn_label"]: FAILS for each in fault.findings if each["case_id"] == row["case_id"]}
     return Evidence(
@@ -71,7 +70,7 @@ def stored_evidence(fault: Fault, target: Target, row: Row) -> Evidence:
 def seen_on(evidence: Evidence, target: Target, sighting: Sighting) -> Evidence:
     """With this as its failing case, for which no script has run yet."""
     [traits], is_same = traits_of_each([target.case]), target.case.spec == evidence.case
-    condition = tuple(trait for trait in evidence.condition if trait in traits)
+    condition = tuple(trait for trait in evidence.condition if not traits.isdisjoint(trait.split(OR)))
     case = _failing_case(target, sighting, evidence.kernels if is_same else ())
     return replace(evidence, **case, condition=condition, script_failure=None)
 
@@ -96,8 +95,10 @@ def _failing_case(target: Target, sighting: Sighting, kernels: Sequence[str]) ->
 
 
 def why_no_script(target: Target) -> str | None:
+    if target.api not in APIS:
+        return f"the backend {target.backend} has no script, so the fault cannot be confirmed and stays new"
     try:
         require_scriptable(target)
     except UserError as error:
         return str(error)
-    return None if target.plan else "it failed before any plan was reached, so there is no script"
+    return None if target.plan else "the finding names no plan, so there is no script"

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from sweep.analysis.faults.signature import Signature
+from sweep.catalogue.fault import OR
 from sweep.catalogue.traits import traits_of_each
 from sweep.triage.shrink.shrinker import Shrunk
 
@@ -22,4 +23,12 @@ def condition_after(shrunk: Shrunk, signature: Signature) -> tuple[str, ...]:
     failing = traits_of_each([case, *(each for each, fails in varied if fails)])
     shared = set(signature.traits).intersection(*failing)
     lacked = {trait for traits in traits_of_each(cleared) for trait in shared - traits}
-    return tuple(dict.fromkeys(trait for trait in (*signature.condition, *sorted(lacked)) if trait in shared))
+    types = sorted({case.dtype, *(each.dtype for each, fails in varied if fails)})
+    either = []
+    if any(each.dtype not in types for each, _ in varied):
+        either = [OR.join(f"dtype={dtype}" for dtype in types)]
+        # Another type brings its own type of sums and results, so their absence there says nothing.
+        same_type = traits_of_each([each for each in cleared if each.dtype == case.dtype])
+        lacked = {trait for traits in same_type for trait in shared - traits}
+    traits = (trait for trait in (*signature.condition, *sorted(lacked)) if trait in shared)
+    return tuple(dict.fromkeys([*traits, *either]))

@@ -109,12 +109,15 @@ class Investigation:
                 label: FAILS_ON_OTHERS for label, was in versions.items() if was in (FAILS, FAILS_ON_OTHERS)
             }
         self._evidence = seen_on(self._evidence, target, sighting)
-        self._know(is_repeated=True, versions=versions | {self._assignment.label: FAILS})
+        self._know(
+            is_repeated=True, did_not_repeat=False, versions=versions | {self._assignment.label: FAILS}
+        )
 
     def _repeat(self, pool: ProbePool) -> Shrinker:
         shrinker = Shrinker(self._target, pool, SHRUNK_BY * self._limit_s, self._start, symptom_seen)
         outcome, self._timed = shrinker.first.outcome, shrinker.timed
         if not self._is_fault(outcome):
+            self._know(did_not_repeat=True)
             raise CannotRun(f"it did not fail that way in a fresh process ({outcome_text(outcome)})")
         self._adopt(shrinker.first, pool)
         return shrinker
