@@ -35,7 +35,7 @@ class HuntJob(SuiteJob):
         groups = [self._group(each) for each in found.new]
         earlier = [self._group(each) for each in found.faults if each.investigated_in]
         least = EXPOSURE_CODE[FAIL_ON[self.judging.criteria.fail_on]]
-        failing = sum(EXPOSURE_CODE[group.exposure] <= least for group in groups)
+        failing = sum(EXPOSURE_CODE.get(group.exposure, 0) <= least for group in groups)
         statuses = Counter(store.read([run.run_id], ["status"])["status"].to_pylist())
         rows = sum(len(each.fault.findings) for each in found.faults)
         findings = Findings(
@@ -57,7 +57,7 @@ class HuntJob(SuiteJob):
 
     def _group(self, found: RunFault) -> FindingGroup:
         fault, evidence, row = found.fault, found.evidence, found.fault.findings[0]
-        exposure = evidence.exposure if evidence else fault.exposure
+        exposure = (evidence or fault).known_exposure or "unknown"
         confirmed = f"; confirmed: {confirmation_text(evidence)}" if evidence else ""
         where = row["cudnn_label"], row["case_id"], row["plan"]
         return FindingGroup(
