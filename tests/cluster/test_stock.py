@@ -11,11 +11,14 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
+from sweep.errors import CannotRun
 from tests.cluster.driving import ROOT, one_to
 from tests.cluster.stock import RAY, StockCluster
 
 pytest.importorskip("aiohttp", reason="needs ray[default]: run scripts/test-ray")
 
+BOOTS = 3
+"""Ray 2.46 waits a fixed 20 s for its dashboard, which on busy cores may need longer."""
 STATE = """
 import json, ray, sys
 ray.init(sys.argv[1], logging_level="ERROR", log_to_driver=False)
@@ -27,12 +30,19 @@ print(json.dumps({"gpus": ray.cluster_resources().get("GPU", 0), "requests": gro
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     """A head with no GPU. The autoscaler adds nodes of one GPU, and never removes one."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-        cluster = StockCluster(tmp_path_factory.mktemp("python"))
-    with closing(cluster):
-        assert cluster.address
-        yield cluster
+    for tries_left in reversed(range(BOOTS)):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+            cluster = StockCluster(tmp_path_factory.mktemp("python"))
+        with closing(cluster):
+            try:
+                assert cluster.address
+            except CannotRun:
+                if tries_left:
+                    continue
+                raise
+            yield cluster
+            return
 
 
 def state_of(cluster, scene):
