@@ -99,7 +99,8 @@ def _add_rounds(
         again = group.supervisor(version).call(CaseRunner.time_again, measured.task, distinct, ROUNDS_A_TURN)
     except Died as death:
         is_excused = death.from_outside or group.supervisor(version).builds.are_deadly(death.compiling)
-        blamed = [each for each in distinct if each.plan == death.step.plan and not is_excused]
+        culprit = death.step.plan and str(death.step.plan.name)  # A step may have lost its kernels.
+        blamed = [each for each in distinct if each.plan_name == culprit and not is_excused]
         message = f"passed, and then {death}" + ", and other plans were being compiled" * bool(
             death.compiling
         )
