@@ -10,7 +10,7 @@ from sweep.wording import count
 
 
 def is_hunt(run: RunInfo) -> bool:
-    return run.config.get("plans") in (HUNT, [HUNT])
+    return run.config.get("plans") == HUNT
 
 
 def without_hunts(runs: Iterable[RunInfo]) -> list[RunInfo]:

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from sweep.cli.config.reading import read_request
 from sweep.cli.main import exit_code
 from sweep.jobs.nightly.suites import night_of, suite_of
 from tests.jobs.hunted import FAULTY_TILE
@@ -70,3 +71,8 @@ def test_bad_input_is_refused_with_its_cause(arguments, cause, capsys, tmp_path)
     assert exit_code([*arguments, f"results={tmp_path}"]) == 2
     assert cause in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("typed", ["hunt", "HUNT", "[Hunt]", "[hunt,hunt]"])
+def test_a_hunt_is_stored_under_one_spelling_so_that_no_comparison_takes_it_for_a_sweep(typed):
+    assert read_request(["backend=cpu", f"plans={typed}"]).config["plans"] == "hunt"

@@ -36,6 +36,8 @@ def read_request(argv: list[str]) -> Request:
         composed = _checked(compose_config(line_with_smoke))
     given = frozenset(key_name(override.top_key) for override in line.overrides)
     config = _portable(composed.config, errata_from_environment="errata" not in given)
+    if is_hunt:  # However it was typed: readers of the run know a hunt by this word.
+        config["plans"] = HUNT
     stored = config | {"errata_rules": stored_rules(config["errata"])}
     show = _shown(line, config, composed.hydra) if line.show else None
     name = _name_of(composed) or (HUNT if is_hunt else "smoke")
