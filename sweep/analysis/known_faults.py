@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
 
 import pyarrow as pa
 
@@ -16,6 +15,7 @@ from sweep.catalogue.traits import traits_of_each
 from sweep.errors import UserError
 from sweep.ops.one_line import parse_case
 from sweep.rows.exposure import Exposure
+from sweep.rows.row import Row
 
 __all__ = ["KNOWN_FAULT_COLUMNS", "KnownFault", "fault_ids_among", "known_faults_of"]
 
@@ -29,8 +29,6 @@ KNOWN_FAULT_COLUMNS = (
     "message",
     "kernels",
 )
-
-Row = dict[str, Any]
 
 
 def known_faults_of(

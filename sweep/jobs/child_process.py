@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from sweep.errors import CannotRun, Exit, UserError
-from sweep.jobs.tied import tied_command
 from sweep.store.run_id import new_run_id
 from sweep.workers.child_environment import child_environment
+from sweep.workers.tied import tied_command
 
 
 def list_cases(words: Sequence[str], note: Callable[[str], object]) -> list[str]:
@@ -37,7 +37,7 @@ def _call(words: Sequence[str], hear: Callable[[str], object]) -> tuple[Exit, st
     error = ""
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
         with subprocess.Popen(
-            tied_command(words),
+            tied_command(["-m", "sweep", *words]),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.PIPE,

@@ -1,6 +1,6 @@
 """Read row files through PyArrow's datasets, which fill in absent columns and push filters down."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -37,13 +37,22 @@ def dataset_of(volume: Volume, fragments: Sequence[ds.Fragment]) -> ds.Dataset:
 def read_files(
     volume: Volume, files: Sequence[RowFile], columns: list[str] | None, filter: ds.Expression | None
 ) -> tuple[list[pa.Table], list[Damaged]]:
-    tables, damage = [], []
     projection = {name: field(name) for name in (SCHEMA.names if columns is None else columns)}
+    return read_each(
+        volume, files, lambda file: [file.to_table(columns=projection, filter=filter, batch_readahead=2)]
+    )
+
+
+def read_each(
+    volume: Volume, files: Sequence[RowFile], read: Callable[[ds.Dataset], list[pa.Table]]
+) -> tuple[list[pa.Table], list[Damaged]]:
+    """One file at a time, so that a damaged one costs only its own rows."""
+    tables, damage = list[pa.Table](), []
     for file in files:
         try:
             dataset = dataset_of(volume, [open_fragment(volume, file)])
             with noticing_damage(volume, file):
-                tables.append(dataset.to_table(columns=projection, filter=filter, batch_readahead=2))
+                tables += read(dataset)
         except Damaged as error:
             damage.append(error)
     return tables, damage

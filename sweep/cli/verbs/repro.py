@@ -13,7 +13,7 @@ from sweep.cli.printing import note, say
 from sweep.errors import CannotRun, Exit, UserError
 from sweep.report.commands import verb_command
 from sweep.report.content.known_words import known_text
-from sweep.rows.status import NOT_RUN, Status
+from sweep.rows.status import DEADLY, NOT_RUN
 from sweep.store.store import Store
 from sweep.triage.repro.difference import difference_lines, find_difference
 from sweep.triage.repro.last_good import last_good
@@ -119,7 +119,7 @@ def _run(target: Target, needs_notes: bool) -> Sighting:
                 )
             for line in difference_lines(target.case, difference) if difference else ():
                 say(line)
-        if needs_notes and now.outcome.plan and now.outcome.status in (Status.CRASHED, Status.TIMEOUT):
+        if needs_notes and now.outcome.plan and now.outcome.status in DEADLY:
             with suppress(Died):
                 plan = group.supervisor(0).call(described, target.pinned(now.outcome))
                 now = replace(now, outcome=replace(now.outcome, plan=plan or now.outcome.plan))

@@ -1,9 +1,8 @@
 """A night's hunt. It is compared with nothing: what fails the job is a fault that is new."""
 
-from collections import Counter
-
 import pyarrow as pa
 
+from sweep.analysis.arrays import count_values
 from sweep.analysis.compare.criteria import FAIL_ON
 from sweep.analysis.faults.run_faults import RunFault
 from sweep.analysis.harm import EXPOSURE_CODE, harm
@@ -36,7 +35,7 @@ class HuntJob(SuiteJob):
         earlier = [self._group(each) for each in found.faults if each.investigated_in]
         least = EXPOSURE_CODE[FAIL_ON[self.judging.criteria.fail_on]]
         failing = sum(EXPOSURE_CODE.get(group.exposure, 0) <= least for group in groups)
-        statuses = Counter(store.read([run.run_id], ["status"])["status"].to_pylist())
+        statuses = count_values(store.read([run.run_id], ["status"])["status"])
         rows = sum(len(each.fault.findings) for each in found.faults)
         findings = Findings(
             dict(statuses), failing_rows=rows, worst=groups, still_there=earlier, new_faults=failing

@@ -9,8 +9,8 @@ from typing import Protocol
 
 from sweep.errors import Exit
 from sweep.jobs.nightly import webhook
-from sweep.jobs.tied import tied_command
 from sweep.wording import one_line
+from sweep.workers.tied import tied_command
 
 _POLL_S = 0.2
 _TAIL_BYTES = 2**16
@@ -48,7 +48,9 @@ class Steps:
             return Exit.UNFINISHED
         env = {name: value for name, value in os.environ.items() if name != webhook.VARIABLE}
         pipe, self._stderr = subprocess.PIPE, b""
-        with subprocess.Popen(tied_command(words), stdout=pipe, stderr=pipe, env=env) as self._child:
+        with subprocess.Popen(
+            tied_command(["-m", "sweep", *words]), stdout=pipe, stderr=pipe, env=env
+        ) as self._child:
             if self.is_stopped:  # the signal came while it was starting
                 self.stop()
             self._relay(self._child)

@@ -19,10 +19,6 @@ _TOGETHER = (
 )
 
 
-def kind_of(case: Attention) -> tuple[str, ...]:
-    return case.function, case.dtype
-
-
 def ways_of(case: Attention) -> list[str]:
     import pyarrow as pa
 

@@ -68,7 +68,6 @@ class AttentionOperation(Operation[Attention]):
     build = staticmethod(build_case)
     draw = staticmethod(draw_fields)
     vary = staticmethod(hunting.varied_fields)
-    kind_of = staticmethod(hunting.kind_of)
     ways = staticmethod(hunting.ways_of)
     counts = staticmethod(shrinking.counts_of)
     with_counts = staticmethod(shrinking.case_of)

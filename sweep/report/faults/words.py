@@ -10,7 +10,7 @@ from sweep.analysis.versions import version_order
 from sweep.cases.plan import APIS, NO_PLAN
 from sweep.report.commands import verb_command
 from sweep.rows.exposure import Exposure
-from sweep.rows.kernel_names import readable
+from sweep.rows.kernel_names import listed, readable
 from sweep.wording import count, counts, one_line
 
 LONGEST_MESSAGE = 200
@@ -102,9 +102,7 @@ def facts(new: RunFault) -> list[Fact]:
     fault, evidence, row = new.fault, new.evidence, new.fault.findings[0]
     found = [("findings", extent(fault), False), ("condition", condition_text(fault), False)]
     if kernels := fault.signature.kernels:
-        found.append(
-            ("kernels", readable(kernels[0]) + f" and {len(kernels) - 1} more" * (len(kernels) > 1), False)
-        )
+        found.append(("kernels", listed(map(readable, kernels), 1), False))
     if new.first_seen:
         found.append(("first seen", f"in the run {new.first_seen}", False))
     if evidence and evidence.resembles:

@@ -17,7 +17,7 @@ from sweep.errors import CannotRun, UserError
 from sweep.ops.one_line import parse_entry
 from sweep.rows.exposure import Exposure
 from sweep.rows.outcome import Outcome
-from sweep.rows.status import Status
+from sweep.rows.status import DEADLY, Status
 from sweep.triage.investigation.assignment import (
     EXPOSURE,
     REPEAT,
@@ -98,7 +98,7 @@ class Investigation:
 
     def _adopt(self, sighting: Sighting, pool: ProbePool) -> None:
         target, outcome = self._target.pinned(sighting.outcome), sighting.outcome
-        if outcome.plan and outcome.status in (Status.CRASHED, Status.TIMEOUT):
+        if outcome.plan and outcome.status in DEADLY:
             with suppress(Died):
                 plan = pool.submit(lambda supervisor: supervisor.call(described, target)).result()
                 target = replace(target, plan=plan or target.plan)

@@ -10,7 +10,7 @@ from sweep.cases.case import Case
 from sweep.errors import CannotRun
 from sweep.measure.case_runner import CaseRunner
 from sweep.rows.outcome import Outcome
-from sweep.rows.status import Status
+from sweep.rows.status import DEADLY, Status
 from sweep.triage.shrink.probe_pool import ProbePool
 from sweep.triage.shrink.search import Search
 from sweep.triage.shrink.variations import VariationResult, varied_targets
@@ -91,7 +91,7 @@ class Shrinker:
         if timed := outcome.status is Status.PASSED:
             outcome = probe(self._target, True, supervisor)
         seconds = time.monotonic() - start
-        if outcome.replay_only and outcome.status in (Status.CRASHED, Status.TIMEOUT):
+        if outcome.replay_only and outcome.status in DEADLY:
             outcome = self._target.pinned(outcome).measure(supervisor)  # Plain repeats may die too.
         return Sighting(outcome, origin), timed, seconds
 
