@@ -228,6 +228,8 @@ def test_without_the_catalogue_the_sample_falls_into_the_catalogues_faults():
     ("status", "message", "symptom"),
     [
         ("flaky", f"wrong once, and not when run again: {NAN[1]}", "NaN on integer data"),
+        ("out_of_bounds", "wrote past the end of y (64 bytes), at byte 64", "writes outside y"),
+        ("out_of_bounds", "wrote before y, at byte -4", "writes outside y"),
         ("out_of_bounds", f"wrote 8 bytes past the end of y (64 bytes); {NAN[1]}", "writes outside y"),
         ("out_of_bounds", "wrote into the input w", "writes into the input w"),
         ("wrong", "precision is lost on real-valued data: the errors'", "wrong numbers on real-valued data"),

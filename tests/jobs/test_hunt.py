@@ -30,7 +30,11 @@ def test_a_hunt_that_is_killed_resumes_and_ends_when_its_time_is_used(scene):
     assert before < {row["case_id"] for row in rows}
     assert {row["plan"] for row in rows if row["status"] == "wrong"} == {f"eng1_k2={FAULTY_TILE}"}
 
-    out = scene.start("hunt", "resume=first", "time_limit=0.1s", "--investigate-for=0").ends(1).out
+    scene.store.volume.make_folder("_faults")
+    scene.store.volume.write("_faults/cut.json", b"{")
+    driver = scene.start("hunt", "resume=first", "time_limit=0.1s", "--investigate-for=0").ends(1)
+    out = driver.out
+    assert "cut.json is damaged" in driver.err
     kernels = {kernel for row in rows for kernel in row["kernels"] or ()}
     assert f"1.0 on cpu: {len(kernels)} kernels checked" in out
     assert "fwd eng1" in out

@@ -117,7 +117,7 @@ def bad_guess(monkeypatch):
     [
         (scribble("y", 0), (), "though it claims not to vary"),
         (scribble("y", 0), ("nondeterministic",), "wrong in a timed launch"),
-        (scribble("y", -4), (), "4 bytes before y"),
+        (scribble("y", -4), (), "before y, at byte -4"),
     ],
 )
 def test_a_fault_in_rounds_that_were_timed_anew_is_kept(bad_guess, deed, notes, words):

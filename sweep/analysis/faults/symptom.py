@@ -6,7 +6,7 @@ from sweep.rows.status import Status
 
 IN_REPLAY, CRASH, HANG, VARYING = "fails from a CUDA graph", "crashes", "hangs", "results that vary"
 _STRAY = re.compile(
-    r"wrote (?:into the input (\w+)|at byte \d+ of (\w+)|\d+ bytes (?:before|past the end of) (\w+))"
+    r"wrote (?:into the input (\w+)|at byte \d+ of (\w+)|(?:\d+ bytes )?(?:before|past the end of) (\w+))"
 )
 _WRONG = re.compile(
     r"(?:elements|precision)(?: of (\w+))? (?:are wrong|is lost) on ([^:]+): (?:\[.*?\] is (\w+))?"

@@ -52,6 +52,7 @@ def main(argv: list[str]) -> Exit:
     if not hunt.tally.rows:
         return hunt.exit_code()
     limit_s = investigation_s(hunt.limit_s) if limit_s is None else limit_s
+    told = len(hunt.store.warnings)
     found = find_faults(
         hunt.store,
         hunt.writer.info.run_id,
@@ -60,5 +61,7 @@ def main(argv: list[str]) -> Exit:
         time_limit_s=limit_s,
         tell=note,
     )
+    for warning in hunt.store.warnings[told:]:
+        note(f"warning: {warning}")
     log(f"\n{faults_text(found)}")
     return Exit.UNFINISHED if hunt.exit_code() is Exit.UNFINISHED else found.exit_code

@@ -14,9 +14,9 @@ def _where(stray: Stray) -> str:
     if stray.offset is None:
         return f"into the input {stray.role}"
     if stray.offset < 0:
-        return f"{-stray.offset} bytes before {stray.role}"
+        return f"before {stray.role}, at byte {stray.offset}"
     if stray.offset >= size:
-        return f"{stray.offset - size} bytes past the end of {stray.role} ({size} bytes)"
+        return f"past the end of {stray.role} ({size} bytes), at byte {stray.offset}"
     return f"at byte {stray.offset} of {stray.role}, into an input or a gap between elements"
 
 
