@@ -14,7 +14,7 @@ from sweep.ops.attention.cpu import CpuAttention
 from sweep.ops.one_line import parse_case
 from tests.triage.fake_stream import Stream, faults_of
 
-WORKSPACE = 96
+WORKSPACE, ENGINES = 96, 3
 LISTED = "frost_sdpa[tile=1]", "eng1", "eng2_k24=7_k17=1"
 
 
@@ -81,7 +81,12 @@ class Graph:
     def create_execution_plans(self, modes):
         self.plans += LISTED
 
+    def get_engine_count(self):
+        return ENGINES
+
     def create_execution_plan(self, engine, knobs):
+        if engine >= ENGINES:
+            raise RuntimeError("Invalid engine id.")
         self.plans.append(f"engine {engine} with {knobs}")
 
     def get_execution_plan_count(self):

@@ -63,6 +63,11 @@ def test_it_builds_the_named_plan_whether_or_not_the_heuristic_lists_it(plan, bu
     assert tried(tmp_path, plan=plan)[2]["plan"] == built
 
 
+def test_an_engine_that_this_release_lacks_is_no_failure(tmp_path):
+    found, out, _ = tried(tmp_path, plan="eng3")
+    assert (found, "NOT RUN: this cuDNN has no engine 3" in out) == (2, True), out
+
+
 @pytest.mark.parametrize(
     ("fault", "code", "said"),
     [
