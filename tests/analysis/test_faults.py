@@ -161,6 +161,17 @@ def test_engines_share_a_fault_if_one_generator_wrote_their_kernels():
     assert [each.signature.engines for each in faults_of(rows)] == [("eng52", "eng53", "eng7"), ("eng54",)]
 
 
+def test_engines_share_a_fault_if_they_refuse_alike_before_any_kernel_runs():
+    def refusing(plan, is_faulty, status="BAD_PARAM_MISALIGNED_POINTER"):
+        seen = "error", f"cudnnBackendExecute: CUDNN_STATUS_{status}"
+        return [row | {"kernels": None} for row in engine(lambda case: is_faulty(case) and seen, plan)]
+
+    rows = [*refusing("eng1", has_gaps), *refusing("eng2", has_gaps)]
+    rows += [*refusing("eng3", is_uneven), *refusing("eng4", has_gaps, "INTERNAL_ERROR")]
+    found = sorted(each.signature.engines for each in faults_of(rows))
+    assert found == [("eng1", "eng2"), ("eng3",), ("eng4",)]
+
+
 @pytest.mark.parametrize(("seen", "faults"), [(NUMBERS, 1), (NAN, 2), (CRASH, 2)])
 def test_engines_share_a_fault_if_they_give_the_same_wrong_numbers(seen, faults):
     assert len(faults_of([engine(lambda case: seen, plan)[0] for plan in ("eng4", "eng7")])) == faults

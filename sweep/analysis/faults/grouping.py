@@ -114,6 +114,8 @@ def _belongs(part: Fault, group: Sequence[Fault]) -> bool:
     if ours.function != first.function or not ours.shares_kind(first):
         return False
     has_cause = bool(first.condition) and first.shares_cause(ours)
+    if has_cause and ours.shares_refusal(first):
+        return True
     return any(
         (has_cause and ours.shares_source(each.signature)) or _gives_same_values(part, each) for each in group
     )

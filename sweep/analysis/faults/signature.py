@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from sweep.analysis.faults.symptom import kind_of
+from sweep.analysis.faults.symptom import NAMED_STATUS, kind_of
 from sweep.rows.kernel_names import readable
 
 SAME_CASES = 0.5
@@ -57,6 +57,11 @@ class Signature:
             for side in (self, other)
         )
         return not ours.isdisjoint(theirs)
+
+    def shares_refusal(self, other: "Signature") -> bool:
+        """Whether both end in the same status before a kernel runs, as from a check that they share."""
+        shared = set(self.symptoms) & set(other.symptoms)
+        return not (self.kernels or other.kernels) and any(each.startswith(NAMED_STATUS) for each in shared)
 
     def shares_kind(self, other: "Signature") -> bool:
         return not set(map(kind_of, self.symptoms)).isdisjoint(map(kind_of, other.symptoms))

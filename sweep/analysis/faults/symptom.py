@@ -5,6 +5,7 @@ import re
 from sweep.rows.status import Status
 
 IN_REPLAY, CRASH, HANG, VARYING = "fails from a CUDA graph", "crashes", "hangs", "results that vary"
+NAMED_STATUS = "fails with"
 _STRAY = re.compile(
     r"wrote (?:into the input (\w+)|at byte \d+ of (\w+)|(?:\d+ bytes )?(?:before|past the end of) (\w+))"
 )
@@ -39,5 +40,5 @@ def fault_symptom(status: str, message: str | None, replay_only: bool | None) ->
     if status == Status.NONDETERMINISTIC:
         return VARYING
     if named := re.search(r"CUDNN_STATUS_\w+", message):
-        return f"fails with {named[0]}"
+        return f"{NAMED_STATUS} {named[0]}"
     return {"wrong": "wrong numbers", "out_of_bounds": "writes out of bounds"}.get(status, f"is {status}")
