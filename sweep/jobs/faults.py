@@ -119,7 +119,8 @@ def _investigate(
         if not record:
             _hold_name(store, kept)
         if not obstacle:
-            share_s = min(left_s, max(LEAST_SHARE_S, left_s / (len(waiting) - place)))
+            share_s = max(LEAST_SHARE_S, left_s / (len(waiting) - place))
+            share_s = min(left_s, share_s + assignment.hang_wait_s)
             tell(f"Investigating {each.name}, {place + 1} of {len(waiting)}, for up to {duration(share_s)}")
             grown = investigated(assignment, share_s)
             remember(store, replace(kept, evidence=grown))

@@ -11,6 +11,7 @@ from sweep.jobs import faults as job
 from sweep.jobs.faults import find_faults
 from sweep.report.faults.summary import faults_markdown, faults_text
 from sweep.store.store import Store
+from sweep.triage.investigation import steps
 from sweep.workers.gpus import local_gpus
 from tests.made_rows import made_row, made_table, write_run
 from tests.triage.commands import run, words_of
@@ -88,6 +89,31 @@ def test_a_hang_costs_only_its_share_and_what_is_unconfirmed_stays_new(tmp_path,
     assert (sound.evidence.known_exposure, entry.exposure) == (None, None)
     faulty_run(tmp_path, "later", rows, str(tmp_path / "9.19.0"))
     assert [each.name for each in find_faults(store, "later").new] == [stuck.name, sound.name]
+
+
+@pytest.mark.parametrize(("timeout_s", "limit_s", "is_confirmed"), [(2, 23, True), (60, 12, False)])
+def test_only_the_whole_of_timeout_s_confirms_a_hang(tmp_path, monkeypatch, timeout_s, limit_s, is_confirmed):
+    give_scripts_a_gpu(tmp_path, monkeypatch)
+    monkeypatch.setenv("STUCK_PID", str(tmp_path / "pid"))
+    monkeypatch.setattr(steps, "LEAST_HANG_S", 0.5)
+    monkeypatch.setattr(steps, "HANG_SHARE", 0)
+    monkeypatch.setattr(steps, "usual_workers", lambda _: 1)
+    for name in ("_shrink", "_expose"):
+        monkeypatch.setattr(steps.Investigation, name, lambda *_: None)
+
+    def investigated_here(assignment, share_s):
+        grown = []
+        steps.Investigation(assignment, share_s, grown.append).run()
+        return grown[-1]
+
+    monkeypatch.setattr(job, "investigated", investigated_here)
+    config = {"backend": BACKEND, "cudnn": [library(tmp_path, "9.19.0", "hangs")], "timeout_s": timeout_s}
+    row = finding(plan="eng3", status="timeout", message="no answer in 5 s while running")
+    store = write_run(tmp_path / "store", "night", [row], config=config)
+    [new] = find_faults(store, "night", investigate=True, folder=tmp_path, time_limit_s=limit_s).new
+    assert (new.evidence.is_repeated, new.evidence.is_confirmed) == (True, is_confirmed)
+    assert f"dump_traceback_later({timeout_s}" in new.evidence.script
+    assert is_confirmed or "no time to wait 60 s" in new.evidence.left["script"]
 
 
 @pytest.mark.skipif(bool(local_gpus()), reason="needs a machine without a GPU")

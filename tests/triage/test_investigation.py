@@ -53,6 +53,11 @@ def test_no_other_end_of_a_script_confirms_a_wrong_result(script, why):
         script_failure(script, sighting("wrong"), 30)
 
 
+def test_a_script_that_outlasts_a_short_wait_and_passes_shows_no_hang():
+    with pytest.raises(CannotRun, match="may just be slow"):
+        script_failure(f"{LOADED}print('PASSED')", sighting("timeout"), 30)
+
+
 def test_a_script_is_ended_at_its_deadline():
     with pytest.raises(CannotRun, match="did not end"):
         script_failure("import time; time.sleep(600)", sighting("timeout"), 0.2)

@@ -33,6 +33,11 @@ class Assignment:
     """The libraries of the run's other versions, by label."""
     evidence: Evidence
 
+    @property
+    def hang_wait_s(self) -> float:
+        """How long its script must be watched. A shorter wait cannot tell a hang from a slow plan."""
+        return self.target.options.timeout_s if self.evidence.status == Status.TIMEOUT else 0.0
+
 
 def symptom_seen(outcome: Outcome) -> str | None:
     return fault_symptom(outcome.status, outcome.message, outcome.replay_only) if outcome.is_finding else None

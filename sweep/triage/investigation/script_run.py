@@ -25,6 +25,8 @@ def script_failure(script: str, sighting: Sighting, limit_s: float) -> str:
         raise CannotRun(
             f"the stand-alone script did not end in the {max(0, limit_s):.0f} s that were left for it"
         )
+    if code == 0 and outcome.status is Status.TIMEOUT:
+        raise CannotRun("the stand-alone script passed within timeout_s, so the plan may just be slow")
     if code == 0:
         raise CannotRun("the stand-alone script passed, so the fault may be in our own checks")
     if not any(line.startswith(f"cuDNN {origin.cudnn_version_number} ") for line in lines):

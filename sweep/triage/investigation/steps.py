@@ -37,19 +37,23 @@ from sweep.triage.repro.script import script_for
 from sweep.triage.shrink.probe_pool import ProbePool, usual_workers
 from sweep.triage.shrink.shrinker import Shrinker, probe
 from sweep.triage.shrink.variations import axes_in_words
-from sweep.triage.target import Sighting, described, outcome_text
+from sweep.triage.target import Sighting, Target, described, outcome_text
 from sweep.wording import one_line
 from sweep.workers.process import Died
 
 SHRUNK_BY, EXPOSED_BY, CONFIRMED_BY = 0.55, 0.65, 0.9
 """Shares of the time limit, by when each step must be over."""
 LEAST_HANG_S, HANG_SHARE = 5.0, 0.1
-"""A hang is waited for several times, so each wait gets only a share of the time limit."""
+"""Probes wait for a hang several times, so each gets only a share of the time limit."""
+LEAST_BESIDE_HANG_S = 20.0
+"""The script's wait for a hang is left out if the other steps would then have less."""
 
 
 class Investigation:
     def __init__(self, assignment: Assignment, limit_s: float, keep: Callable[[Evidence], None]) -> None:
         """`keep` is given the evidence whenever it has grown."""
+        self._has_time_for_hang = limit_s - assignment.hang_wait_s >= LEAST_BESIDE_HANG_S
+        limit_s -= assignment.hang_wait_s if self._has_time_for_hang else 0
         self._assignment, self._limit_s, self._keep = assignment, limit_s, keep
         self._start, self._evidence = time.monotonic(), assignment.evidence
         self._target = assignment.target
@@ -93,6 +97,10 @@ class Investigation:
     def _by(self, share: float) -> float:
         return self._start + share * self._limit_s
 
+    def _scripted(self) -> Target:
+        """Without the probes' short wait for a hang."""
+        return replace(self._target, options=self._assignment.target.options)
+
     def _is_fault(self, outcome: Outcome) -> bool:
         return symptom_seen(outcome) in self._symptoms
 
@@ -108,7 +116,7 @@ class Investigation:
             versions = {
                 label: FAILS_ON_OTHERS for label, was in versions.items() if was in (FAILS, FAILS_ON_OTHERS)
             }
-        self._evidence = seen_on(self._evidence, target, sighting)
+        self._evidence = seen_on(self._evidence, self._scripted(), sighting)
         self._know(
             is_repeated=True, did_not_repeat=False, versions=versions | {self._assignment.label: FAILS}
         )
@@ -162,6 +170,11 @@ class Investigation:
         if reason := why_no_script(self._target):
             raise CannotRun(reason)
         assert self._evidence.script and self._sighting
+        if (wait_s := self._assignment.hang_wait_s) and not self._has_time_for_hang:
+            raise CannotRun(
+                f"there was no time to wait {wait_s:g} s (timeout_s), so the plan may just be slow"
+            )
+        self._start += wait_s  # The shares leave this wait out.
         limit_s = self._by(CONFIRMED_BY) - time.monotonic()
         self._know(script_failure=script_failure(self._evidence.script, self._sighting, limit_s))
 
@@ -208,4 +221,4 @@ class Investigation:
         ]
         if earlier and self._evidence.script and self._sighting:
             last = f"cuDNN {max(earlier, key=version_order)}"
-            self._know(script=script_for(self._target, [self._sighting], last))
+            self._know(script=script_for(self._scripted(), [self._sighting], last))
