@@ -24,8 +24,8 @@ SLOWEST_FLOPS, SLOWEST_TERM_S = 1e10, 1e-6
 """The pace of the most naive engine: over the whole case, and along one serial sum."""
 PATIENCE = 10
 """Work that is not one plan's (listing, the reference) may take this many plan limits."""
-HUNT_WAIT_S, HUNT_WAIT_ALONE_S = 1.5, 5.0
-"""A kernel that hangs stops every lane. So a hunt waits this long, beyond what the slowest engine needs."""
+SHORT_WAIT_S, SHORT_WAIT_ALONE_S = 1.5, 5.0
+"""A kernel that hangs stops every lane. Where one may, it gets this beyond what the slowest engine needs."""
 
 
 def failure(context: DeviceContext, outcome: Outcome, error: Exception) -> Outcome:
@@ -52,10 +52,6 @@ class PlanRunner:
         self._is_spoiled = False
         self._search = None if task.only else builder.search
         self._slowest_s = self._case.flops / SLOWEST_FLOPS + self._case.reduction_length * SLOWEST_TERM_S
-        self._launch_limit_s = self._limit_s
-        if builder.search:
-            wait_s = HUNT_WAIT_ALONE_S if task.careful or self._case.operation.uses_frontend else HUNT_WAIT_S
-            self._launch_limit_s = min(self._limit_s, wait_s + 3 * self._slowest_s)
 
     def announce(self, what: str) -> None:
         self._notify(Step(what, PATIENCE * self._limit_s))
@@ -154,7 +150,7 @@ class PlanRunner:
                 is_timed = outcome.status is Status.PASSED and self._task.timed
                 if is_timed and (not search or search.times(outcome.plan or plan)):
                     repeats = Repeats(self._context, self._task, self._notify, data, executable, workspace)
-                    outcome = repeats.run(outcome, call_s, self._launch_limit_s)
+                    outcome = repeats.run(outcome, call_s, self._launch_limit_s(plan))
         except Exception as error:
             is_late = self._has_launched and isinstance(error, Declined)
             cause = Failed(f"it ran once, and then declined: {error}") if is_late else error
@@ -169,7 +165,7 @@ class PlanRunner:
         """With the seconds that the last call took."""
         assert outcome.plan
         plan, budget_s = outcome.plan, self._context.options.plan_budget_s
-        step = self._running(plan, asked, self._launch_limit_s)
+        step = self._running(plan, asked, self._launch_limit_s(plan))
         last = self._check_data[-1]
         for data, seen in self._checks(step, executable, workspace):
             plan, self._has_launched = replace(plan, notes=seen.notes), True
@@ -209,6 +205,12 @@ class PlanRunner:
     def _launch(self, executable: Executable, workspace: Buffer) -> Launch:
         addresses = addresses_of(self._check_data[0].buffers(workspace))
         return executable.bind(addresses, self._context.device.stream)
+
+    def _launch_limit_s(self, plan: Plan) -> float:
+        if not (self._builder.search or str(plan.name) in self._task.known_hangs):
+            return self._limit_s
+        is_patient = self._task.careful or self._case.operation.uses_frontend
+        return min(self._limit_s, (SHORT_WAIT_ALONE_S if is_patient else SHORT_WAIT_S) + 3 * self._slowest_s)
 
     def _running(self, plan: Plan, asked: bool, limit_s: float) -> Step:
         budget_s = self._context.options.plan_budget_s

@@ -31,6 +31,8 @@ class Task:
     """Whether a timed plan goes into a CUDA graph. If not, it is repeated in plain launches, untimed."""
     options: Options | None = None
     """In place of the worker's own."""
+    known_hangs: frozenset[str] = frozenset()
+    """The plans that some release hangs in on this case. Their launches get a short wait."""
 
     @property
     def key(self) -> TaskKey:

@@ -6,6 +6,7 @@ from itertools import product
 
 from sweep.backends.registry import backend_class
 from sweep.cases.entry import Entry
+from sweep.catalogue.hangs import known_hangs
 from sweep.errors import OwnFault
 from sweep.measure.options import HUNT, Options
 from sweep.measure.plans.selector import apis_for
@@ -48,7 +49,11 @@ class GpuRunner:
 
     def _tasks(self, entries: list[Entry]) -> list[Task]:
         options, asked = self._run.options, self._run.apis
-        return [Task(each, api) for each in entries for api in apis_for(each, options, asked, self._offered)]
+        return [
+            Task(each, api, known_hangs=known_hangs(each))
+            for each in entries
+            for api in apis_for(each, options, asked, self._offered)
+        ]
 
     def warm_up(self) -> None:
         """Have cuDNN load its heuristics and its commonest kernels. The cases will meet whatever fails."""

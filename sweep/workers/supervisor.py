@@ -200,10 +200,10 @@ class Supervisor:
         alone, options = self._alone(task, plan), self._spec.options
         was_hasty = (
             death.status is Status.TIMEOUT
-            and options.plans == HUNT
+            and (options.plans == HUNT or str(plan.name) in task.known_hangs)
             and death.step.limit_s < options.timeout_s
         )
-        if alone.status in DEADLY or was_hasty:  # A hunt's first limit is too short to be evidence.
+        if alone.status in DEADLY or was_hasty:  # The first wait was too short to be evidence.
             return alone
         if alone.is_finding:
             return replace(alone, message=f"{alone.message}; before that it {death}")

@@ -20,7 +20,9 @@ NUMBER = NAN.replace("nan", "3")
 KERNEL = "cudnn_generated_fort_native_sm90_convBwdFilter_knob_2_128x128x64_5_0"
 OTHER_CASE = "wgrad input=1x16x27x19 filter=16x16x5x1 pad=1x2 dtype=fp16"
 WORKSPACE = FAULTS["wgrad-70-unwritten-workspace"]
-REAL = [json.loads(line) for line in Path(__file__).with_name("h100_findings.jsonl").read_text().splitlines()]
+REAL = [
+    json.loads(line) for line in Path(__file__).with_name("hopper_findings.jsonl").read_text().splitlines()
+]
 """Stored findings. `fault` is the entry that each shows, or null for one that the catalogue must not take."""
 
 

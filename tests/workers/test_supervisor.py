@@ -68,6 +68,13 @@ def test_a_hang_is_told_from_a_plan_that_is_merely_over_its_budget():
         assert statuses(group, 1) == {"eng0": "passed", "eng1": "skipped", "eng2": "timeout"}
 
 
+def test_a_plan_that_is_known_to_hang_is_not_given_the_whole_of_timeout_s():
+    task = Task(parse_entry("fwd input=1x2x5x5 filter=2x2x3x3 engine=2"), "cpu", known_hangs={"eng2"})
+    with WorkerGroup("tests.workers.deadly:Sluggish", [None], Options(timeout_s=600)) as group:
+        [outcome] = group.supervisor(0).measure(task)
+    assert (outcome.status, outcome.message.startswith("no answer in 5 s")) == ("timeout", True)
+
+
 def test_a_pinned_plan_that_crashes_in_building_is_still_pinned(tmp_path):
     entry = parse_entry(f"fwd input={deadly.BUILD_CRASH}x2x5x5 filter=2x2x3x3 engine=1")
     with WorkerGroup("tests.workers.deadly:Deadly", [str(tmp_path)], Options()) as group:
