@@ -58,6 +58,21 @@ def test_a_script_that_outlasts_a_short_wait_and_passes_shows_no_hang():
         script_failure(f"{LOADED}print('PASSED')", sighting("timeout"), 30)
 
 
+@pytest.mark.parametrize("end", ["print('FAILED on integer data: 1 of 4'); exit(1)", "import os; os.abort()"])
+def test_no_other_end_of_a_script_confirms_a_hang(end):
+    with pytest.raises(CannotRun, match="another way"):
+        script_failure(LOADED + end, sighting("timeout"), 30)
+
+
+def test_a_slow_reference_is_no_hang(tmp_path, monkeypatch):
+    give_scripts_a_gpu(tmp_path, monkeypatch)
+    seen, header = sighting("timeout", library(tmp_path, "9.19.0", "")), "def reference(inputs):\n"
+    script = script_for(replace(TARGET, options=Options(timeout_s=1)), [seen])
+    assert header in script
+    with pytest.raises(CannotRun, match="script passed"):
+        script_failure(script.replace(header, f"{header}    import time; time.sleep(1.2)\n"), seen, 30)
+
+
 def test_a_script_is_ended_at_its_deadline():
     with pytest.raises(CannotRun, match="did not end"):
         script_failure("import time; time.sleep(600)", sighting("timeout"), 0.2)

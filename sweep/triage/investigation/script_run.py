@@ -32,8 +32,11 @@ def script_failure(script: str, sighting: Sighting, limit_s: float) -> str:
     if not any(line.startswith(f"cuDNN {origin.cudnn_version_number} ") for line in lines):
         raise CannotRun(f"the stand-alone script did not load cuDNN {origin.cudnn_version}: {last}")
     verdict = next((one_line(line, 300) for line in lines if line.startswith("FAILED")), None)
-    may_die = outcome.replay_only or outcome.status not in _BAD_RESULTS
-    if verdict and (may_die or verdict.startswith("FAILED on ") or verdict.endswith("different results")):
+    may_die = outcome.replay_only or outcome.status not in (*_BAD_RESULTS, Status.TIMEOUT)
+    is_bad_result = bool(
+        verdict and (verdict.startswith("FAILED on ") or verdict.endswith("different results"))
+    )
+    if verdict and (may_die or (is_bad_result and outcome.status in _BAD_RESULTS)):
         return verdict
     if may_die and -code in _OWN_DEATHS:
         return f"it died of signal {-code} ({signal.strsignal(-code)})"
