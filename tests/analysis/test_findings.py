@@ -33,6 +33,7 @@ def test_cases_of_different_rank_get_their_own_traits():
     assert alone[1] == {
         *("3-D", "dilated", "padded", "grouped", "depthwise", "low alignment", "an input side of 1"),
         *("padding differs before and after", "padding beyond the filter", "filter of unequal sides"),
+        "alignment under 16",
     }
     assert alone[2] == {"2-D", "strides of its own"}
 

@@ -166,6 +166,20 @@ def test_two_faults_in_one_case_are_known_only_if_it_meets_both_conditions():
     assert id_of(both | {"message": both["message"] + "; wrote into the input q"}) is None
 
 
+@pytest.mark.parametrize(
+    ("fault", "column", "old", "new"),
+    [
+        ("wgrad-67-low-alignment", "case_spec", "alignment=8", "alignment=16"),
+        ("dgrad-62-low-alignment", "case_spec", "alignment=8", "alignment=16"),
+        ("fwd-fused-channels-first", "case_spec", "input=2x24x3x1", "input=2x24x3x9"),
+        ("wgrad-69-split-k-hangs", "plan", "k17=96", "k17=1"),
+    ],
+)
+def test_a_failure_that_follows_an_entrys_workaround_or_lies_beyond_its_cases_is_new(fault, column, old, new):
+    row = next(row for row in REAL if row["fault"] == fault and old in row[column])
+    assert id_of(row | {column: row[column].replace(old, new)}) is None
+
+
 def test_an_engines_number_in_a_fused_graph_is_another_engine():
     fused, plain = real("eng36_k2=6_k3=0", "fusion"), real("eng2_k2=6_k3=0", "fp64")
     assert id_of(fused) == id_of(plain) == "fwd-2-fp64-segfault"

@@ -22,6 +22,7 @@ def traits_of(cases: pa.Table) -> Iterator[tuple[str, ArrayLike]]:
     yield "tensor ops forbidden", pc.invert(permitted)
     yield "tensor ops permitted", permitted
     yield "low alignment", pc.less(cases["alignment"], FULL_ALIGNMENT)
+    yield "alignment under 16", pc.less(cases["alignment"], 16)
     yield "strides of its own", pc.match_substring(cases["case_spec"], "put_stride=")
     for key, words in (("alpha", "an alpha"), ("beta", "a beta")):
         yield words, pc.match_substring(cases["case_spec"], f" {key}=")
@@ -59,6 +60,8 @@ def _geometry(cases: pa.Table) -> Iterator[tuple[str, ArrayLike]]:
     yield "padding beyond the filter", np.any(widest_pad > dilation * (taps - 1), axis=1)
     yield "filter of unequal sides", np.any(real & (taps != taps[:, :1]), axis=1)
     yield "an input side of 1", np.any(real & (input[:, 2:] == 1), axis=1)
+    room = input[:, 2:] + pad + pad_post - dilation * (taps - 1)
+    yield "an output of one position", np.all(room <= stride, axis=1)
 
 
 def _matrix(lists: pa.ChunkedArray, width: int, filler: int) -> NDArray[np.int64]:
