@@ -85,7 +85,9 @@ def real(key: str, value: object, largest: float) -> float:
     try:
         number = math.nan if isinstance(value, bool) else float(str(value))
     except ValueError:
-        number = math.nan
+        raise UserError(
+            f"{key} takes a number in decimals, such as 0.125, not {reprlib.repr(value)}"
+        ) from None
     if not abs(number) <= largest:
         raise UserError(f"{key} takes a number from {-largest:g} to {largest:g}, not {reprlib.repr(value)}")
     return number + 0.0  # Turns -0.0 into 0.0, so that equal values have one text form.

@@ -98,7 +98,8 @@ class _LeftOutCount:
     def notes(self) -> list[str]:
         notes = [f"excluded {count(self.excluded, 'combination')}"] if self.excluded else []
         if self.dropped:
-            notes.append(f"dropped {count(self.dropped, 'impossible combination')} ({self.first_reason})")
+            reason = f"{'the first: ' * (self.dropped > 1)}{self.first_reason}"
+            notes.append(f"dropped {count(self.dropped, 'impossible combination')} ({reason})")
         return notes
 
 

@@ -71,6 +71,14 @@ def test_without_a_gpu_the_script_is_written_from_the_row(tmp_path, capsys):
 
 
 @pytest.mark.skipif(bool(local_gpus()), reason="needs a machine with no GPU")
+def test_without_a_gpu_or_a_row_it_says_that_there_is_no_script(tmp_path, capsys):
+    code, _, err = run(
+        capsys, "repro", "fwd input=1x2x3 filter=2x2x1 engine=1", "--emit", file := tmp_path / "r.py"
+    )
+    assert (code, "r.py was not written" in err, file.exists()) == (4, True, False)
+
+
+@pytest.mark.skipif(bool(local_gpus()), reason="needs a machine with no GPU")
 def test_a_stored_attention_row_gives_its_frontend_and_its_replay_to_the_script(tmp_path, capsys):
     row = made_row(ATTENTION, status="crashed", replay_only=True, frontend_version="1.28.0")
     write_run(tmp_path, "night", [row])

@@ -80,7 +80,7 @@ def test_a_rule_excludes_what_matches_all_its_keys(rule, left):
 def test_combinations_that_are_no_convolution_are_dropped_and_counted():
     expansion = expanded(dilation=[1, 5], fusion=["none", "bias"])
     assert len(expansion.cases) == 4
-    assert expansion.notes[0].startswith("dropped 8 impossible combinations")
+    assert expansion.notes[0].startswith("dropped 8 impossible combinations (the first: ")
 
 
 def test_an_axis_may_make_a_convolution_of_a_shape_that_is_none_by_itself():

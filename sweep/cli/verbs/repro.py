@@ -66,6 +66,8 @@ def run(args: argparse.Namespace) -> Exit:
         _say_known(target, stored)
         if file and (as_torch or (stored and target.plan)):
             _emit(file, as_torch, target, stored, args.results)
+        elif file:
+            note(f"{file} was not written: a script needs a plan that has run, here or in a stored row")
         raise
     _say_known(target, stored if now.outcome.status in NOT_RUN else [now])
     # A bad replay may crash, hang or be wrong, as the host's memory happens to lie.

@@ -50,7 +50,8 @@ def parse_fusion(value: object) -> str:
         raise UserError(f"fusion {reprlib.repr(value)} has {len(steps)} steps, and the most is {MOST_STEPS}")
     for step in steps:
         if step not in STEPS:
-            raise UserError(f"fusion is `none` or steps joined by `_`: {unknown('step', step, STEPS)}")
+            rule = f"fusion is `none` or steps joined by `_`, unlike {reprlib.repr(value)}"
+            raise UserError(f"{rule}: {unknown('step', step, STEPS)}")
     return "_".join(steps)
 
 

@@ -78,6 +78,8 @@ def test_a_case_has_one_text_form(more, spec):
         ("alpha=2 data=normal:0:1e-200", ImpossibleCase, "too far from 1"),
         ("dtype=fp64 data=normal:0:1e200", ImpossibleCase, "too far from 1"),
         ("beta=nan", UserError, "beta takes a number"),
+        ("alpha=1/128", UserError, "alpha takes a number in decimals"),
+        ("fusion=bias_hardswish", UserError, "unlike 'bias_hardswish'"),
         ("dtype=int32", UserError, "unknown dtype"),
         ("dtype=fp16 out_dtype=int32", ImpossibleCase, "for dtype int8"),
         ("dtype=fp8_e5m2 compute_type=fp16", ImpossibleCase, "is summed in fp32"),
