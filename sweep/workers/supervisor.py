@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from sweep.cases.plan import PlanName
 from sweep.errors import CannotRun, OwnFault
 from sweep.measure.case_runner import CaseRunner
-from sweep.measure.options import HUNT
 from sweep.measure.task import Task
 from sweep.rows.outcome import Origin, Outcome, Plan
 from sweep.rows.status import DEADLY, Status
@@ -197,12 +196,8 @@ class Supervisor:
             self._slow.add(engine)
             message = f"one call took over {death.step.limit_s:g} s: see plan_budget_s"
             return Outcome(plan, Status.SKIPPED, message)
-        alone, options = self._alone(task, plan), self._spec.options
-        was_hasty = (
-            death.status is Status.TIMEOUT
-            and (options.plans == HUNT or str(plan.name) in task.known_hangs)
-            and death.step.limit_s < options.timeout_s
-        )
+        alone, options = self._alone(task, plan), task.options or self._spec.options
+        was_hasty = death.status is Status.TIMEOUT and death.step.limit_s < options.timeout_s
         if alone.status in DEADLY or was_hasty:  # The first wait was too short to be evidence.
             return alone
         if alone.is_finding:

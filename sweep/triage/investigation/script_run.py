@@ -33,10 +33,7 @@ def script_failure(script: str, sighting: Sighting, limit_s: float) -> str:
         raise CannotRun(f"the stand-alone script did not load cuDNN {origin.cudnn_version}: {last}")
     verdict = next((one_line(line, 300) for line in lines if line.startswith("FAILED")), None)
     may_die = outcome.replay_only or outcome.status not in (*_BAD_RESULTS, Status.TIMEOUT)
-    is_bad_result = bool(
-        verdict and (verdict.startswith("FAILED on ") or verdict.endswith("different results"))
-    )
-    if verdict and (may_die or (is_bad_result and outcome.status in _BAD_RESULTS)):
+    if verdict and (may_die or (outcome.status in _BAD_RESULTS and _is_bad_result(verdict))):
         return verdict
     if may_die and -code in _OWN_DEATHS:
         return f"it died of signal {-code} ({signal.strsignal(-code)})"
@@ -45,3 +42,7 @@ def script_failure(script: str, sighting: Sighting, limit_s: float) -> str:
     ):
         return f"it hung: {hang}"
     raise CannotRun(f"the stand-alone script ended in another way: {last}")
+
+
+def _is_bad_result(verdict: str) -> bool:
+    return verdict.startswith("FAILED on ") or verdict.endswith("different results")
