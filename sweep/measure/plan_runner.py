@@ -14,6 +14,7 @@ from sweep.measure.checks.judging import judged
 from sweep.measure.context import DeviceContext
 from sweep.measure.devices.device import Buffer, Loaded
 from sweep.measure.plans.builder import Builder
+from sweep.measure.plans.knobs import has_drawn_split
 from sweep.measure.repeats import Repeats
 from sweep.measure.task import Notify, Step, Task
 from sweep.measure.timing.stopwatch import can_be_replayed
@@ -207,7 +208,10 @@ class PlanRunner:
         return executable.bind(addresses, self._context.device.stream)
 
     def _launch_limit_s(self, plan: Plan) -> float:
-        if not (self._builder.search or str(plan.name) in self._task.known_hangs):
+        is_hunting = self._builder.search is not None
+        is_suspect = str(plan.name) in self._task.known_hangs or (is_hunting and has_drawn_split(plan))
+        # The careful run gives the verdict, and a sound plan's first launch can take many seconds.
+        if not is_suspect and (self._task.careful or not is_hunting):
             return self._limit_s
         is_patient = self._task.careful or self._case.operation.uses_frontend
         return min(self._limit_s, (SHORT_WAIT_ALONE_S if is_patient else SHORT_WAIT_S) + 3 * self._slowest_s)

@@ -14,7 +14,7 @@ from sweep.measure.task import Task
 from sweep.ops.one_line import parse_case, parse_entry
 from sweep.rows.outcome import Outcome, Plan
 from sweep.rows.status import Status
-from tests.jobs.hunted import FAULTY_TILE, Hunted
+from tests.jobs.hunted import FAULTY_TILE, TILE, Engine, Hunted
 
 PLAIN = "fwd input={}x2x6 filter=2x2x3"
 
@@ -94,15 +94,26 @@ def test_an_engine_is_left_out_where_it_is_known_to_crash(shared):
     assert {each.plan.name.engine for each in run(PLAIN.format(2))} == {0, 1, 2}
 
 
-def test_a_hunt_waits_briefly_for_a_launch_and_longer_when_it_confirms_a_hang(shared):
+@pytest.mark.parametrize(
+    ("knob", "value", "rank", "alone_s"),
+    [
+        ("tile_size", 4, None, 60),
+        ("split_k_slc", 1, None, 60),
+        ("split_k_slc", 4, 3, 60),
+        ("split_k_slc", 4, None, 5),
+    ],
+)
+def test_a_hunt_gives_a_hasty_verdict_of_a_hang_only_to_a_drawn_split(
+    shared, monkeypatch, knob, value, rank, alone_s
+):
+    monkeypatch.setattr(Hunted, "engines", (Engine(), Engine(knobs=(replace(TILE, name=knob),))))
     context = open_context(Hunted("1.0"), Options(plans=HUNT)).hunting(Sightings(shared), 0)
+    plan = Plan(PlanName(engine=1, knobs=((TILE.number, value),)), heuristic_rank=rank)
     limits = []
-    for careful in (False, True):
-        CaseRunner(context, (heard := []).append).measure(
-            Task(parse_entry(PLAIN.format(2)), "cpu", careful=careful)
-        )
+    for more in ({}, {"only": plan, "careful": True}):
+        CaseRunner(context, (heard := []).append).measure(Task(parse_entry(PLAIN.format(2)), "cpu", **more))
         limits.append({round(each.limit_s, 1) for each in heard if getattr(each, "what", "") == "running"})
-    assert limits == [{1.5}, {5.0}]
+    assert limits == [{1.5}, {alone_s}]
 
 
 def test_an_engine_costs_a_case_one_worker_and_keeps_its_row(shared):

@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterator
 
 from sweep.cases.plan import PlanName
-from sweep.rows.outcome import KnobRange
+from sweep.rows.outcome import KnobRange, Plan
 
 Knobs = tuple[tuple[int, int], ...]
 SPLIT_KNOB, UNSPLIT = "split_k", 0.7
@@ -49,6 +49,12 @@ def _drawn(knob: KnobRange, draw: random.Random) -> int:
     if 1 in values and draw.random() < UNSPLIT:
         return 1
     return values[int((len(values) + 1) ** draw.random()) - 1]
+
+
+def has_drawn_split(plan: Plan) -> bool:
+    """Whether it splits its sums in a way that the heuristic did not choose. Such plans often hang."""
+    splits = (value for name, value in plan.named_knobs.items() if name.startswith(SPLIT_KNOB))
+    return plan.heuristic_rank is None and any(value > 1 for value in splits)
 
 
 def neighbour(base: PlanName, knobs: tuple[KnobRange, ...], draw: random.Random) -> PlanName:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from sweep.cases.case import Case
 from sweep.cases.plan import PlanName
-from sweep.measure.plans.knobs import SPLIT_KNOB
+from sweep.measure.plans.knobs import has_drawn_split
 from sweep.rows.outcome import Plan
 
 Fact = tuple[str, str]
@@ -61,9 +61,9 @@ class CaseFacts:
         hazards = [(subject, each) for each in (*self.properties, *(f"k{n}={value}" for n, value in knobs))]
         if knobs and plan.heuristic_rank is None:
             hazards.append((subject, DRAWN_KNOBS))
-            if any(name.startswith(SPLIT_KNOB) and value > 1 for name, value in plan.named_knobs.items()):
-                # Engines that are compiled have much of their code in common.
-                hazards.append((f"{_DEADLY} compiled" if self.is_compiled(plan) else subject, DRAWN_SPLIT))
+        if has_drawn_split(plan):
+            # Engines that are compiled have much of their code in common.
+            hazards.append((f"{_DEADLY} compiled" if self.is_compiled(plan) else subject, DRAWN_SPLIT))
         return hazards
 
 
