@@ -10,6 +10,7 @@ from typing import Protocol
 from sweep.errors import Exit
 from sweep.jobs.nightly import webhook
 from sweep.wording import one_line
+from sweep.workers.child_environment import child_environment
 from sweep.workers.tied import tied_command
 
 _POLL_S = 0.2
@@ -46,7 +47,7 @@ class Steps:
         """`python -m sweep WORDS`."""
         if self.is_stopped:
             return Exit.UNFINISHED
-        env = {name: value for name, value in os.environ.items() if name != webhook.VARIABLE}
+        env = {name: value for name, value in child_environment().items() if name != webhook.VARIABLE}
         pipe, self._stderr = subprocess.PIPE, b""
         with subprocess.Popen(
             tied_command(["-m", "sweep", *words]), stdout=pipe, stderr=pipe, env=env
