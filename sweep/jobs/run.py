@@ -24,6 +24,7 @@ from sweep.errors import CannotRun, Exit
 from sweep.jobs.against import baseline_of, chosen_base
 from sweep.jobs.request import Request
 from sweep.jobs.resume import resumed_settings
+from sweep.matrix.matrix import KNOWN_FAULTS
 from sweep.matrix.pace import Pace
 from sweep.report.commands import resume_command
 from sweep.report.terminal.summary import Tally, closing_summary
@@ -184,6 +185,7 @@ class Sweep:
             __version__,
             baseline,
             settings.lanes,
+            has_slow_plans=info.matrix == KNOWN_FAULTS,
         )
 
         def on_stored(rows: pa.Table | None, done: int, expected: int) -> None:

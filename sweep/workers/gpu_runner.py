@@ -34,11 +34,14 @@ class RunSpec:
     sweep_version: str
     baseline: Baseline | None = None
     lanes: int | None = None
+    has_slow_plans: bool = False
+    """Whether most of its cases compile, crash or hang, even with one plan each."""
 
     @property
     def plans(self) -> int:
-        """Roughly how many each version runs."""
-        return self.cases * len(self.apis) * (1 if self.options.plans == "default" else USUAL_PLANS)
+        """Each version has roughly the work of so many ordinary plans."""
+        is_light = self.options.plans == "default" and not self.has_slow_plans
+        return self.cases * len(self.apis) * (1 if is_light else USUAL_PLANS)
 
 
 class GpuRunner:

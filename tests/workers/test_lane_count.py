@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from sweep.measure.options import Options
 from sweep.workers import lane_count as module
+from sweep.workers.gpu_runner import RunSpec
 from sweep.workers.gpus import Gpu
 from sweep.workers.lane_count import HostShare, host_share, lane_count
 
@@ -26,6 +28,12 @@ H100, HOST = Gpu(0, "H100", "GPU-a", 80 * GIB, False, 79 * GIB), HostShare(16, 1
 )
 def test_a_gpu_gets_the_lanes_that_there_is_work_and_room_for(gpu, host, versions, plans, lanes):
     assert lane_count(None, gpu, host, versions, plans) == lanes
+
+
+def test_a_few_cases_that_compile_or_crash_fill_the_lanes():
+    run = RunSpec("run", "cudnn", (None,), ("graph",), Options(), 80, "1")
+    runs = run, replace(run, has_slow_plans=True)
+    assert [lane_count(None, H100, HOST, 1, each.plans) for each in runs] == [1, 4]
 
 
 def test_the_setting_decides_unless_the_gpu_takes_one_process():
