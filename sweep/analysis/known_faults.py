@@ -9,7 +9,7 @@ import pyarrow as pa
 from sweep.analysis.versions import names_version, version_order
 from sweep.cases.entry import UNPINNED
 from sweep.cases.plan import NO_PLAN
-from sweep.catalogue.fault import FUSED, LEGACY, KnownFault
+from sweep.catalogue.fault import FUSED, LEGACY, KnownFault, split_ranges
 from sweep.catalogue.reading import catalogue, fault_ids
 from sweep.catalogue.traits import traits_of_each
 from sweep.errors import UserError
@@ -117,4 +117,7 @@ def _is_plan(row: Row, wanted: str) -> bool:
         return bool(row["exposure"] == Exposure.DEFAULT)
     if wanted == LEGACY:
         return bool(row["plan"].startswith("algo"))
-    return set(wanted.split("_")) <= set(row["plan"].split("_"))
+    (exact, ranges), parts = split_ranges(wanted), row["plan"].split("_")
+    values = {knob: value for knob, _, value in (part.partition("=") for part in parts)}
+    is_above = all(int(values.get(knob, bound)) > bound for knob, bound in ranges.items())
+    return is_above and set(exact.split("_")) <= set(parts)

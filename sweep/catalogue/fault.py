@@ -16,7 +16,13 @@ FUSED = "fused "
 """Begins a plan of `seen_on` that belongs to a fused graph, which numbers its engines on its own."""
 OR = " or "
 """Joins traits of which a case needs only one."""
+_RANGE = re.compile(r"_k([0-9]+)>([0-9]+)(?=_|$)")
 _MODELS = {"Hopper": r"G?H[128]00|H20"}
+
+
+def split_ranges(plan: str) -> tuple[str, dict[str, int]]:
+    """A plan of `seen_on` without its ranges such as `k17>1`, and the value that each knob must exceed."""
+    return _RANGE.sub("", plan), {f"k{knob}": int(value) for knob, value in _RANGE.findall(plan)}
 
 
 class Shows(StrEnum):

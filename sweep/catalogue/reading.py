@@ -13,7 +13,7 @@ from typing import Any
 from sweep.cases.entry import UNPINNED
 from sweep.cases.plan import NO_PLAN, parse_plan
 from sweep.cases.values import known_keys, unknown
-from sweep.catalogue.fault import FUSED, LEGACY, OR, KnownFault, Shows
+from sweep.catalogue.fault import FUSED, LEGACY, OR, KnownFault, Shows, split_ranges
 from sweep.catalogue.traits import traits_of_each
 from sweep.errors import UserError, within
 from sweep.ops.one_line import parse_case
@@ -146,9 +146,12 @@ def _seen_on(value: object) -> dict[str, tuple[str, ...]]:
 
 
 def _seen_plan(value: object) -> str:
-    if (text := _text(value)).startswith(FUSED):
-        return f"{FUSED}{parse_plan(text.removeprefix(FUSED))}"
-    return str(_plan_or(UNPINNED, LEGACY, NO_PLAN)(text))
+    if (text := _text(value)) in (UNPINNED, LEGACY, NO_PLAN):
+        return text
+    plan, ranges = split_ranges(text.removeprefix(FUSED))
+    parse_plan(plan + "".join(f"_{knob}={bound}" for knob, bound in ranges.items()))  # It checks the knobs.
+    bounds = "".join(f"_{knob}>{bound}" for knob, bound in ranges.items())
+    return f"{FUSED * text.startswith(FUSED)}{parse_plan(plan)}{bounds}"
 
 
 _READERS: dict[str, Reader] = {

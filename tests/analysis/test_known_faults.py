@@ -92,7 +92,7 @@ def test_the_same_code_failing_the_same_way_is_known(change):
         {"plan": "eng7"},
         {"plan": "none"},
         {"status": "crashed"},
-        {"message": NUMBER},
+        {"case": WORKSPACE.case, "message": NUMBER},
         {"message": None},
         {"kernels": ["another_kernel"]},
         {"label": "9.20.0"},
@@ -125,6 +125,16 @@ def test_a_knob_that_matters_must_have_its_value(plan, is_known):
     found = known_as(
         fault.case, plan=plan, status="crashed", message="died of signal 11 (Segmentation fault)"
     )
+    assert found is (fault if is_known else None)
+
+
+@pytest.mark.parametrize(
+    ("plan", "is_known"),
+    [("eng69_k17=2", True), ("eng69_k17=73_k24=28", True), ("eng69_k17=1", False), ("eng69_k24=96", False)],
+)
+def test_a_knob_may_have_any_value_above_a_bound(plan, is_known):
+    fault = FAULTS["wgrad-69-split-k-hangs"]
+    found = known_as(fault.case, plan=plan, status="timeout", message="no answer in 5 s while running")
     assert found is (fault if is_known else None)
 
 

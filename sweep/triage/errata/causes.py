@@ -11,6 +11,7 @@ from sweep.analysis.findings.groups import FINDING_COLUMNS, Shared, group_findin
 from sweep.analysis.known_faults import KNOWN_FAULT_COLUMNS, KnownFault, known_faults_of
 from sweep.analysis.versions import names_version
 from sweep.cases.plan import PlanName, parse_plan
+from sweep.catalogue.fault import split_ranges
 from sweep.rows.row import Row
 from sweep.rows.status import FINDINGS, Status
 from sweep.triage.errata.evidence import COLUMNS, why_no_rule
@@ -85,7 +86,8 @@ def _listed_plans(fault: KnownFault | None, label: str, gpu_name: str) -> list[P
     if not fault or not fault.was_seen_on_gpu(gpu_name):
         return []
     listed = (plans for version, plans in fault.seen_on.items() if names_version(version, label))
-    return [parse_plan(plan) for plan in next(listed, ()) if plan.startswith("eng")]
+    # A rule cannot name a range of a knob, so it blocks all its values.
+    return [parse_plan(split_ranges(plan)[0]) for plan in next(listed, ()) if plan.startswith("eng")]
 
 
 def _shared(findings: Sequence[Row], table: pa.Table) -> dict[tuple[str, str], Shared]:
