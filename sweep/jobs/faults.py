@@ -71,7 +71,15 @@ def _grouped(store: Store, choice: ChosenRun) -> tuple[list[RunFault], list[Faul
     """The catalogue's faults, and the others."""
     run_ids, chosen = [choice.run.run_id], pc.field("cudnn_label").isin(choice.labels)
     failed = pc.field("status").isin([str(status) for status in FINDINGS])
-    columns = (*stored_row.COLUMNS, *KNOWN_FAULT_COLUMNS, "function", "fusion", "knobs", "knob_numbers")
+    columns = (
+        *stored_row.COLUMNS,
+        *KNOWN_FAULT_COLUMNS,
+        "function",
+        "fusion",
+        "dtype",
+        "knobs",
+        "knob_numbers",
+    )
     table = store.read(run_ids, columns, chosen & failed)
     if not len(table):
         return [], []

@@ -8,8 +8,6 @@ from collections.abc import Iterable
 
 from sweep.wording import one_line
 
-GENERATED = "cudnn_generated"
-"""Begins the name of a kernel that cuDNN compiles at run time."""
 _HELPERS = {
     "transpose": r"transpose|n(chw|hwc)(to|2)|tensortransform|reorder|rearrange|flip_filter|im2col",
     "padding": r"addpadding|slicec",
@@ -39,7 +37,7 @@ def readable(symbol: str) -> str:
 def helper_kind(symbol: str) -> str | None:
     """For a kernel that only prepares or finishes another's work: `transpose`, `reduction` and the like."""
     name = _parsed(symbol)[0]
-    if "xmma_" in name or name.startswith(GENERATED):  # These spell out their fused steps.
+    if "xmma_" in name or name.startswith("cudnn_generated"):  # These spell out their fused steps.
         name = "split_k" if name.endswith("_split_k") else "helper" if name.endswith("_helper") else ""
     return next((kind for kind, words in _HELPERS.items() if re.search(words, name.lower())), None)
 

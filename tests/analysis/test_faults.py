@@ -130,13 +130,13 @@ def test_a_knob_is_part_of_a_cause_and_tile_sizes_are_not_faults_of_their_own():
 
 
 def test_one_number_is_two_engines_in_fp8_and_in_other_types():
-    def row(dtype, kernel):
+    def row(dtype):
         case = f"wgrad input=1x16x4 filter=16x16x1 dtype={dtype} layout=channels_last"
-        return made_row(case, plan="eng4", status=NAN[0], message=NAN[1], kernels=[kernel])
+        return made_row(case, plan="eng4", status=NAN[0], message=NAN[1])
 
-    generated = "cudnn_generated_fort_native_sm90_convBwdFilter_knob_34"
-    rows = [row("fp16", "fft1d_r2c_32"), row("fp32", "fft1d_r2c_32"), row("fp8_e4m3", generated)]
-    assert sorted(len(fault.findings) for fault in faults_of(rows)) == [1, 2]
+    faults = faults_of([row(dtype) for dtype in ("fp16", "bf16", "fp32", "fp8_e4m3", "fp8_e5m2")])
+    sizes = {fault.signature.name: len(fault.findings) for fault in faults}
+    assert sizes == {"wgrad-eng4-nan": 3, "wgrad-fp8-eng4-nan": 2}
 
 
 def test_engines_share_a_fault_only_if_they_share_a_main_kernel():

@@ -168,6 +168,14 @@ def test_every_fault_that_a_sweep_meets_has_a_real_finding():
     assert set(FAULTS) - {row["fault"] for row in REAL} == {"fwd-2-textures-in-graph"}
 
 
+def test_no_entry_takes_the_cases_of_another():
+    for fault in (each for each in catalogue() if each.plan.startswith("eng")):
+        own = [row for row in REAL if row["fault"] == fault.id]
+        for row in (each for each in own if each["plan"].split("_")[0] == fault.plan.split("_")[0]):
+            rows = [row | {"case_spec": case, "plan": fault.plan} for case in fault.cases]
+            assert {id_of(each) for each in rows} <= {fault.id, None}
+
+
 def test_two_faults_in_one_case_are_known_only_if_it_meets_both_conditions():
     both = real("eng6_k24=26", "q=1x6x1x40")
     assert id_of(both) == "sdpa-bwd-nan-dq-half-tile"

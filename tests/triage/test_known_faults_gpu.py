@@ -29,7 +29,7 @@ FAULTS = {
         *fault.seen_on,
     )
     for fault in catalogue()
-    if fault.id.endswith(("-unwritten-workspace", "-strided-crash"))
+    if re.fullmatch(r"\w+-7\d-(unwritten-workspace|strided-crash)", fault.id)
 }
 """Each is in one of the two versions, and has a case that can be shrunk."""
 CONVOLVE = """

@@ -76,8 +76,7 @@ def group_faults(
         defaultdict[Hashable, list[Row]](list),
     )
     for row, name in zip(findings, known or [None] * len(findings), strict=True):
-        is_fp8 = " dtype=fp8" in row["case_spec"]  # Such a graph has other engines under the same numbers.
-        (buckets[site_of(row), is_fp8, symptom_in(row)] if name is None else named[name]).append(row)
+        (buckets[site_of(row), symptom_in(row)] if name is None else named[name]).append(row)
     parts = [_fault(cases, part) for bucket in buckets.values() for part in _split(cases, bucket)]
     joined: list[list[Fault]] = []
     for part in sorted(parts, key=lambda part: (-len(part.signature.case_ids), part.signature.name)):

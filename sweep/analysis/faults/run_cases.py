@@ -25,12 +25,14 @@ Site = tuple[str, ...]
 
 
 def site_of(row: Row) -> Site:
-    """A fused graph numbers its engines on its own, and attention's numbers change with each release."""
+    """Fused and fp8 graphs number their engines on their own, and attention's change with each release."""
     engine, operation = row["plan"].partition("_")[0], by_function().get(row["function"])
     if engine != NO_PLAN and operation and operation.uses_frontend:
         engine = ANY_ENGINE
     elif engine.startswith("eng") and row["fusion"] not in (None, "none"):
         engine = f"fused {engine}"
+    elif engine.startswith("eng") and row["dtype"].startswith("fp8"):
+        engine = f"fp8 {engine}"
     return *(row[column] for column in _PLACE), engine
 
 
@@ -40,7 +42,10 @@ class RunCases:
         unique = ids.unique()
         self._places = {case_id: place for place, case_id in enumerate(unique.to_pylist())}
         self._traits = traits_of(rows.take(pc.index_in(unique, ids)))
-        passed, keys = rows.filter(among(rows["status"], [Status.PASSED])), [*_PLACE, "fusion", "plan"]
+        passed, keys = (
+            rows.filter(among(rows["status"], [Status.PASSED])),
+            [*_PLACE, "fusion", "dtype", "plan"],
+        )
         lists = passed.select(keys).append_column("case", pc.index_in(passed["case_id"], unique))
         lists = lists.group_by(keys).aggregate([("case", "distinct")])
         self._passed: defaultdict[tuple[Site, str], list[int]] = defaultdict(list)

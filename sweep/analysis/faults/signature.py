@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from sweep.analysis.faults.symptom import NAMED_STATUS, kind_of
-from sweep.rows.kernel_names import GENERATED, readable
+from sweep.rows.kernel_names import readable
 
 SAME_CASES = 0.5
 """Two groups with this share of their cases in common have one cause, whatever their conditions say."""
@@ -25,7 +25,7 @@ def kernel_stem(symbol: str) -> str:
 class Signature:
     function: str
     engines: tuple[str, ...]
-    """Such as `eng70`, `fused eng2`, `algo1` or `none`. This and the next two begin with the commonest."""
+    """Such as `eng70`, `fused eng2`, `fp8 eng4`, `algo1` or `none`. The commonest come first, as below."""
     kernels: tuple[str, ...]
     """The symbols of the failing plans' main kernels, where the rows have them."""
     symptoms: tuple[str, ...]
@@ -67,11 +67,7 @@ class Signature:
         return not set(map(kind_of, self.symptoms)).isdisjoint(map(kind_of, other.symptoms))
 
     def shares_engine(self, other: "Signature") -> bool:
-        """One number can mean a generated engine in fp8, and an unrelated one in other types."""
-        ours, theirs = ({GENERATED in kernel for kernel in side.kernels} for side in (self, other))
-        is_other_code = ours and theirs and ours.isdisjoint(theirs)
-        has_number = self.function == other.function and not set(self.engines).isdisjoint(other.engines)
-        return has_number and not is_other_code
+        return self.function == other.function and not set(self.engines).isdisjoint(other.engines)
 
     def shares_cause(self, other: "Signature") -> bool:
         """Whether the cases of each meet the other's condition."""

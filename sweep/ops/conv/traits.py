@@ -58,6 +58,7 @@ def _geometry(cases: pa.Table) -> Iterator[tuple[str, ArrayLike]]:
     yield "one input channel", input[:, 1] == 1
     yield "padding differs before and after", np.any(pad != pad_post, axis=1)
     yield "padding beyond the filter", np.any(widest_pad > dilation * (taps - 1), axis=1)
+    yield "padding above 16", np.any(widest_pad > 16, axis=1)
     yield "filter of unequal sides", np.any(real & (taps != taps[:, :1]), axis=1)
     yield "an input side of 1", np.any(real & (input[:, 2:] == 1), axis=1)
     room = input[:, 2:] + pad + pad_post - dilation * (taps - 1)
