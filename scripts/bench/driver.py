@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -77,10 +77,12 @@ def measure(cases: int, wanted: int, actors: int, folder: Path) -> dict[str, Any
             from sweep.cluster import actor_pool  # only now: Ray reads its settings when it is imported
 
             class Marking(actor_pool.ActorPool):
-                def ask(self, handle: actor_pool.ActorHandle, lines: list[str]) -> None:
+                def ask(
+                    self, handle: actor_pool.ActorHandle, lines: list[str], seen: Sequence[int] = ()
+                ) -> None:
                     if lines and len(marks) == 2:
                         mark()
-                    super().ask(handle, lines)
+                    super().ask(handle, lines, seen)
 
             vars(actor_pool).update(ActorPool=Marking, GpuActor=instant_actor(wanted))
             yield head
@@ -89,9 +91,13 @@ def measure(cases: int, wanted: int, actors: int, folder: Path) -> dict[str, Any
     setattr(run, "connected", with_instant_actors)  # noqa: B010
     (folder / "matrix.yaml").write_text(json.dumps(matrix_of(cases)))
     mark()
-    with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
-        exit_code([f"+matrix={folder}/matrix.yaml", f"results={folder}", "backend=cpu", f"workers={actors}"])
+    with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as said:
+        code = exit_code(
+            [f"+matrix={folder}/matrix.yaml", f"results={folder}", "backend=cpu", f"workers={actors}"]
+        )
     mark()
+    if code:
+        raise SystemExit(f"the sweep exited with {code}:\n{said.getvalue()}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     [info] = (store := Store(str(folder))).runs()
     ids = store.read(columns=["case_id"])["case_id"]
