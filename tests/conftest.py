@@ -35,9 +35,11 @@ def device(request, tmp_path_factory):
 
 
 def pytest_collection_modifyitems(items):
-    # Files that run whole sweeps take longest. They go first, so that none is left to run alone at the end.
+    # Files that run whole sweeps take longest, and then those that start workers or build a wheel.
+    # They go first, so that none is left to run alone at the end.
     with_sweeps = {item.path for item in items if "scene" in item.fixturenames}
-    items.sort(key=lambda item: item.path not in with_sweeps)
+    slow = {item.path for item in items if item.nodeid.startswith(("tests/workers/", "tests/test_wheel"))}
+    items.sort(key=lambda item: (item.path not in with_sweeps, item.path not in slow))
     marked = [item for item in items if item.get_closest_marker("gpu")]
     if marked and not local_gpus():
         for item in marked:
