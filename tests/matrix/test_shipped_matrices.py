@@ -105,6 +105,12 @@ def test_known_faults_names_each_case_after_its_fault_and_has_no_large_one():
     assert max(map(largest_bytes, cases("known_faults"))) < 32e6
 
 
+def test_known_faults_ends_with_the_cases_that_kill_their_worker():
+    kills = {fault.id: fault.statuses[0] in ("crashed", "timeout") for fault in catalogue()}
+    order = [kills[name] for entry in entries("known_faults") for name, _ in entry.names]
+    assert (order, set(order)) == (sorted(order), {False, True})
+
+
 def test_an_axis_applies_to_the_known_faults_that_can_take_it():
     expansion = read_request(["+matrix=known_faults", "matrix.dtype=bf16"]).expand()
     assert {entry.case.dtype for entry in expansion.cases} == {"bf16"}
