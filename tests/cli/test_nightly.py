@@ -21,13 +21,10 @@ FULL_DISK = ["sh", "-c", 'exec "$@" >/dev/full 2>&1', "sh"]
 
 @pytest.fixture
 def settings(scene):
-    settings = [word for word in scene.rigged(3) if not word.startswith(("+matrix", "run_id"))]
+    settings = [word for word in scene.rigged(3, "Steady") if not word.startswith(("+matrix", "run_id"))]
     (scene.folder / "conf/matrix").mkdir(parents=True)
     (scene.folder / "mine.yaml").rename(scene.folder / "conf/matrix/mine.yaml")
-    # One round is never called `slower`, so this machine's load cannot decide a night.
-    settings += ["--config-dir", "conf", "--effect=99%", "num_test=1", "workers=1"]
-    settings += ["--min-coverage=0"]  # It may well be `unclear`.
-    return settings
+    return [*settings, "--config-dir", "conf", "num_in_step=1", "workers=1"]
 
 
 def test_a_preempted_night_resumes_and_the_next_exits_by_what_got_worse(scene, head, settings):
@@ -39,10 +36,7 @@ def test_a_preempted_night_resumes_and_the_next_exits_by_what_got_worse(scene, h
         )
 
     def summary(name):
-        """Each suite's first line, less any reservation about times that this machine's load left unclear."""
-        text = (scene.folder / f"reports/{name}/summary.md").read_text()
-        text = re.sub(r": (only [\d.]+% of the base|\d+ large change).*?(?= \(against)", "", text)
-        return re.findall("^- .*", text.replace("passed with reservations (", "nothing got worse ("), re.M)
+        return re.findall("^- .*", (scene.folder / f"reports/{name}/summary.md").read_text(), re.M)
 
     scene.order(gate=1)
     job = night(1, *suites)

@@ -26,7 +26,7 @@ from sweep.errors import CannotRun
 from sweep.measure.devices.host import HostDevice
 from sweep.ops.conv.cpu.problem import FFT, CpuProblem
 
-CALLS = count()
+CALLS, REAL_TIME = count(), HostDevice.time
 
 
 class RiggedPlan:
@@ -104,6 +104,19 @@ class Rigged(CpuBackend):
 
     def problem(self, case, api):
         return RiggedProblem(case, self)
+
+
+class Steady(Rigged):
+    """Every sample takes the same time, so that the machine's load cannot make a plan `slower`."""
+
+    def __init__(self, library):
+        super().__init__(library)
+
+        def steady(device, recording, warm_up, samples):
+            REAL_TIME(device, recording, warm_up, samples)
+            return lambda: [300.0] * samples
+
+        HostDevice.time = steady
 
 
 class OnGpus(Rigged):
