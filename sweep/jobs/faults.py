@@ -12,7 +12,7 @@ from sweep.analysis.faults.evidence import Evidence, Investigated
 from sweep.analysis.faults.grouping import Fault, group_faults
 from sweep.analysis.faults.records import remember, remembered
 from sweep.analysis.faults.resemblance import resemblance
-from sweep.analysis.faults.run_cases import CONTRAST_COLUMNS
+from sweep.analysis.faults.run_cases import CONTRAST_COLUMNS, SITE_COLUMNS
 from sweep.analysis.faults.run_faults import RunFault, RunFaults, recognised
 from sweep.analysis.known_faults import KNOWN_FAULT_COLUMNS, known_faults_of
 from sweep.analysis.versions import is_version
@@ -71,15 +71,7 @@ def _grouped(store: Store, choice: ChosenRun) -> tuple[list[RunFault], list[Faul
     """The catalogue's faults, and the others."""
     run_ids, chosen = [choice.run.run_id], pc.field("cudnn_label").isin(choice.labels)
     failed = pc.field("status").isin([str(status) for status in FINDINGS])
-    columns = (
-        *stored_row.COLUMNS,
-        *KNOWN_FAULT_COLUMNS,
-        "function",
-        "fusion",
-        "dtype",
-        "knobs",
-        "knob_numbers",
-    )
+    columns = (*stored_row.COLUMNS, *KNOWN_FAULT_COLUMNS, *SITE_COLUMNS, "knobs", "knob_numbers")
     table = store.read(run_ids, columns, chosen & failed)
     if not len(table):
         return [], []

@@ -17,6 +17,8 @@ from sweep.rows.row import Row
 from sweep.rows.status import Status
 
 _PLACE = ["cudnn_label", "gpu_name", "api", "function"]
+SITE_COLUMNS = (*_PLACE, "fusion", "dtype", "plan")
+"""What `site_of` reads."""
 CONTRAST_COLUMNS = (*_PLACE, "case_id", "plan", "status", *TRAIT_COLUMNS)
 ANY_ENGINE, _ANY_KNOBS = "any engine", ""
 
@@ -42,10 +44,7 @@ class RunCases:
         unique = ids.unique()
         self._places = {case_id: place for place, case_id in enumerate(unique.to_pylist())}
         self._traits = traits_of(rows.take(pc.index_in(unique, ids)))
-        passed, keys = (
-            rows.filter(among(rows["status"], [Status.PASSED])),
-            [*_PLACE, "fusion", "dtype", "plan"],
-        )
+        passed, keys = rows.filter(among(rows["status"], [Status.PASSED])), list(SITE_COLUMNS)
         lists = passed.select(keys).append_column("case", pc.index_in(passed["case_id"], unique))
         lists = lists.group_by(keys).aggregate([("case", "distinct")])
         self._passed: defaultdict[tuple[Site, str], list[int]] = defaultdict(list)
