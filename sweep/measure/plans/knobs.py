@@ -52,7 +52,7 @@ def _drawn(knob: KnobRange, draw: random.Random) -> int:
 
 
 def has_drawn_split(plan: Plan) -> bool:
-    """Whether it splits its sums in a way that the heuristic did not choose. Such plans often hang."""
+    """Whether it splits its sums in a way that the heuristic did not choose. The known hangs all do."""
     splits = (value for name, value in plan.named_knobs.items() if name.startswith(SPLIT_KNOB))
     return plan.heuristic_rank is None and any(value > 1 for value in splits)
 
