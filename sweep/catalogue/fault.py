@@ -8,7 +8,7 @@ from enum import StrEnum
 from sweep.cases.entry import UNPINNED
 from sweep.cases.plan import NO_PLAN
 from sweep.rows.exposure import Exposure
-from sweep.rows.status import Status
+from sweep.rows.status import DEADLY, Status
 
 LEGACY = "legacy"
 """Stands among the plans of `seen_on` for every algorithm of that API."""
@@ -74,10 +74,24 @@ class KnownFault:
         return (self.case, self.shrunk_from) if self.shrunk_from else (self.case,)
 
     @property
+    def kills(self) -> bool:
+        """Whether it usually ends the worker."""
+        return self.statuses[0] in DEADLY
+
+    @property
+    def hangs(self) -> bool:
+        return self.statuses == (Status.TIMEOUT,)
+
+    @property
+    def swept_cases(self) -> tuple[str, ...]:
+        """Those of the `known_faults` matrix. Each hang stops the whole GPU for seconds, so it has one."""
+        return self.cases[:1] if self.hangs else self.cases
+
+    @property
     def lines(self) -> list[str]:
-        """Its cases, pinned and named, as a matrix takes them."""
+        """Its swept cases, pinned and named, as a matrix takes them."""
         pin = "" if self.plan in (UNPINNED, NO_PLAN) else f" plan={self.plan}"
-        return [f"{case}{pin} name={self.id}" for case in self.cases]
+        return [f"{case}{pin} name={self.id}" for case in self.swept_cases]
 
     @property
     def condition(self) -> str:

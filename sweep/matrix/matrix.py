@@ -22,7 +22,6 @@ from sweep.matrix.yaml_file import MAX_DEPTH, read_yaml
 from sweep.ops.registry import all_keys, operation_for, operation_named
 from sweep.readers.importer import Importer
 from sweep.readers.sources import is_several
-from sweep.rows.status import DEADLY
 from sweep.wording import either
 
 AXES = all_keys("axes")
@@ -172,7 +171,7 @@ class _Resolver:
             from sweep.catalogue.reading import catalogue  # It imports PyArrow, which `list` seldom needs.
 
             # A worker that dies loses the plans that it is compiling, so those that kill it come last.
-            faults = sorted(catalogue(), key=lambda fault: fault.statuses[0] in DEADLY)
+            faults = sorted(catalogue(), key=lambda fault: fault.kills)
             return [parse_dims_entry(line) for fault in faults for line in fault.lines]
         source = os.path.expanduser(name)  # noqa: PTH111
         if name != "-" and not os.path.exists(source) and not is_several(source):  # noqa: PTH110

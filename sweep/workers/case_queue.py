@@ -41,7 +41,9 @@ Assignment = Build | Run | FinishHeld
 
 
 class CaseQueue:
-    def __init__(self, lanes: int) -> None:
+    def __init__(self, lanes: int, kills: Callable[[str], bool] = lambda _: False) -> None:
+        """`kills` tells the cases that are expected to end their worker."""
+        self._kills = kills
         self.lanes = [LaneState() for _ in range(lanes)]
         self.stretch, self.builds_ahead = 1, True
         """How many cases a lane runs at once, and whether it builds their plans in an earlier assignment."""
@@ -104,7 +106,10 @@ class CaseQueue:
         if lane.ready or not self.builds_ahead:
             lines = _taken(lane.ready or self._fresh, self.stretch)
             return Run(lines) if lines else None
-        new = _taken(self._fresh, len(lane.building) * len(self.lanes) < MOST_BUILDING)
+        has_room = len(lane.building) * len(self.lanes) < MOST_BUILDING
+        # A death loses the plans that the worker is compiling.
+        would_lose = bool(lane.building and self._fresh) and self._kills(self._fresh[0])
+        new = _taken(self._fresh, has_room and not would_lose)
         lane.building += new
         return Build(list(lane.building), may_wait=not new) if lane.building else None
 

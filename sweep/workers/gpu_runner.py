@@ -6,7 +6,7 @@ from itertools import product
 
 from sweep.backends.registry import backend_class
 from sweep.cases.entry import Entry
-from sweep.catalogue.hangs import known_hangs
+from sweep.catalogue.deaths import known_hangs
 from sweep.errors import OwnFault
 from sweep.measure.options import HUNT, Options
 from sweep.measure.plans.selector import apis_for

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 from sweep.cases.entry import Entry
+from sweep.catalogue.deaths import is_known_to_kill
 from sweep.errors import CannotRun, OwnFault
 from sweep.measure.devices.turns import open_turn_file
 from sweep.measure.options import HUNT
@@ -32,6 +33,10 @@ def _has_builder_processes(line: str) -> bool:
     return _entry_of(line).case.operation.uses_frontend
 
 
+def _kills(line: str) -> bool:
+    return is_known_to_kill(_entry_of(line))
+
+
 @dataclass
 class Finished:
     lines: list[str] = field(default_factory=list)
@@ -45,7 +50,7 @@ class Lanes:
 
     def __init__(self, run: RunSpec, count: int, on_change: Callable[[], None]) -> None:
         self.changed = threading.Condition()
-        self.queue, self.finished = CaseQueue(count), Finished()
+        self.queue, self.finished = CaseQueue(count, _kills), Finished()
         self.origins: tuple[Origin, ...] = ()
         """Empty until every lane is up."""
         self.error: Exception | None = None

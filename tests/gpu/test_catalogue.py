@@ -39,7 +39,7 @@ def rows(swept):
 @pytest.mark.parametrize("fault", catalogue(), ids=lambda fault: fault.id)
 def test_a_fault_shows_where_the_catalogue_says(rows, fault, version):
     own = [row for row in rows if fault.id in row["names"] and row["cudnn_label"] == version]
-    assert len(own) == len(fault.cases)
+    assert len(own) == len(fault.swept_cases)
     if version in fault.other_case_on or version not in (*fault.seen_on, *fault.absent_on):
         pytest.skip(f"the catalogue does not say; it gave {[row['status'] for row in own]}")
     for row in own:

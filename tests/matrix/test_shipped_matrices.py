@@ -20,7 +20,7 @@ COUNTS = {
     "fused": 679,
     "quantized": 418,
     "reported": 27,
-    "known_faults": sum(len(fault.cases) for fault in catalogue()),
+    "known_faults": sum(len(fault.swept_cases) for fault in catalogue()),
     "attention": 1012,
     "attention_fuzz": 300,
     "upgrade": 13_075,
@@ -101,7 +101,7 @@ def test_known_faults_keeps_the_ids_and_pins_of_its_first_release():
 
 def test_known_faults_names_each_case_after_its_fault_and_has_no_large_one():
     named = [(entry.case.spec, name) for entry in entries("known_faults") for name, _ in entry.names]
-    assert sorted(named) == sorted((case, fault.id) for fault in catalogue() for case in fault.cases)
+    assert sorted(named) == sorted((case, fault.id) for fault in catalogue() for case in fault.swept_cases)
     assert max(map(largest_bytes, cases("known_faults"))) < 32e6
 
 

@@ -21,7 +21,7 @@ def rows_of(name, label="9.19.0", **columns):
         "is_default": is_default,
         "is_pinned": not is_default,
     }
-    return [made_row(case, label, names=[name], **own | columns) for case in fault.cases]
+    return [made_row(case, label, names=[name], **own | columns) for case in fault.swept_cases]
 
 
 def summary(folder, rows):

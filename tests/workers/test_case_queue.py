@@ -5,10 +5,16 @@ from hypothesis import strategies as st
 
 from sweep.workers.case_queue import MOST_BUILDING, Build, CaseQueue, Run
 
+KINDS = ["quick", "slow", "builder", "quick kills", "slow kills"]
 
-@given(st.integers(1, 5), st.lists(st.sampled_from(["quick", "slow", "builder"]), max_size=40), st.randoms())
+
+def kills(line):
+    return "kills" in line
+
+
+@given(st.integers(1, 5), st.lists(st.sampled_from(KINDS), max_size=40), st.randoms())
 def test_every_case_runs_once_or_is_handed_back_whichever_lane_asks(lanes, kinds, draw):
-    queue, lines, done = CaseQueue(lanes), [f"{kind} {n}" for n, kind in enumerate(kinds)], []
+    queue, lines, done = CaseQueue(lanes, kills), [f"{kind} {n}" for n, kind in enumerate(kinds)], []
     queue.add(lines)
     for turn in range(20 + 4 * lanes * len(lines)):
         lane = queue.lanes[draw.randrange(lanes) if turn < 20 else turn % lanes]
@@ -29,6 +35,18 @@ def test_a_lane_takes_new_cases_until_it_has_its_share_of_those_that_wait_for_co
     queue.add([str(number) for number in range(MOST_BUILDING)])
     *filling, full = (queue.next_for(queue.lanes[0]) for _ in range(MOST_BUILDING // 4 + 1))
     assert not any(each.may_wait for each in filling) and full == Build(filling[-1].lines, may_wait=True)
+
+
+def test_a_case_that_kills_its_worker_waits_for_a_lane_that_compiles_nothing():
+    queue = CaseQueue(2, kills)
+    compiling, free = queue.lanes
+    queue.add(["slow", "kills 1", "kills 2"])
+    queue.next_for(compiling)
+    assert queue.next_for(compiling) == Build(["slow"], may_wait=True)
+    assert queue.next_for(free) == Build(["kills 1"], may_wait=False)
+    queue.mark_ready(compiling, ["slow"])
+    assert queue.next_for(compiling) == Run(["slow"])
+    assert queue.next_for(compiling) == Build(["kills 2"], may_wait=False)
 
 
 def test_a_queue_is_stuck_only_when_no_lane_can_take_its_cases():

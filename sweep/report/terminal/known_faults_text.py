@@ -34,9 +34,9 @@ def _state(fault: KnownFault, label: str, rows: Sequence[Row]) -> str:
     own = [
         row
         for row in rows
-        if row["cudnn_label"] == label and row[is_its_plan] and row["case_spec"] in fault.cases
+        if row["cudnn_label"] == label and row[is_its_plan] and row["case_spec"] in fault.swept_cases
     ]
     if any(row["status"] in FINDINGS for row in own):
         return "other failure"
     passed = {row["case_spec"] for row in own if row["status"] == Status.PASSED}
-    return _PASSING_MEANS[fault.shows] if passed == set(fault.cases) else "not run"
+    return _PASSING_MEANS[fault.shows] if passed == set(fault.swept_cases) else "not run"
