@@ -46,9 +46,9 @@ def parse_catalogue(text: str) -> tuple[KnownFault, ...]:
     for name, table in tables.items():
         with within(f"[{name}]"):
             faults.append(_fault(name, table))
-    for (case, plan), number in Counter((c, each.plan) for each in faults for c in each.cases).items():
-        if number > 1:
-            raise UserError(f"the plan {plan} of {case} is listed twice")
+    for case, number in Counter(case for each in faults for case in each.cases).items():
+        if number > 1:  # A row has the names of its case, whatever its plan.
+            raise UserError(f"{case} is listed twice, and each fault needs cases of its own")
     return tuple(faults)
 
 

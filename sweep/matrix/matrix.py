@@ -171,7 +171,8 @@ class _Resolver:
             from sweep.catalogue.reading import catalogue  # It imports PyArrow, which `list` seldom needs.
 
             # A worker that dies loses the plans that it is compiling, so those that kill it come last.
-            faults = sorted(catalogue(), key=lambda fault: fault.kills)
+            # Hangs lead them: they need the GPU longest, and the slowest compilers are still at work.
+            faults = sorted(catalogue(), key=lambda fault: (fault.kills, not fault.hangs))
             return [parse_dims_entry(line) for fault in faults for line in fault.lines]
         source = os.path.expanduser(name)  # noqa: PTH111
         if name != "-" and not os.path.exists(source) and not is_several(source):  # noqa: PTH110

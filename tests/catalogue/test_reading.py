@@ -35,6 +35,7 @@ def text_of(name=ID, like=ID, **changes):
         ("[a", "not TOML"),
         (text_of() * 2, "not TOML"),
         (text_of() + text_of("twin"), "is listed twice"),
+        (text_of() + text_of("twin", plan="eng3"), "each fault needs cases of its own"),
         (text_of("Wgrad 70"), "an id is lower-case words"),
         (text_of(gpu=None, title=None), "it lacks title, gpu"),
         (text_of(workround="x"), "Did you mean workaround?"),
