@@ -64,7 +64,9 @@ def find_faults(
     known += [each for each, _ in found if not each.is_new]
     faults += sorted(known, key=lambda each: each.fault.harm)
     is_unfinished = bool(store.check_whole(choice.run)) or choice.run.is_unfinished
-    return RunFaults(choice.run.run_id, store.location, tuple(faults), is_unfinished)
+    version = None if choice.labels == choice.run.labels else choice.labels[0]
+    own_folder = None if folder == FOLDER else folder
+    return RunFaults(choice.run.run_id, store.location, tuple(faults), is_unfinished, version, own_folder)
 
 
 def _grouped(store: Store, choice: ChosenRun) -> tuple[list[RunFault], list[Fault]]:

@@ -259,3 +259,10 @@ def test_a_fault_that_nearly_fits_an_entry_is_new_and_says_so(tmp_path, change, 
     found = find_faults(write_run(tmp_path, "night", [row]), "night")
     assert [each.resembles for each in found.new] == [resembles]
     assert ("resembles  wgrad-20" in faults_text(found)) == bool(resembles)
+
+
+def test_the_answer_and_its_next_command_keep_the_version_and_folder_that_were_asked_for(tmp_path):
+    store = write_run(tmp_path, "night", [made_row(CASE, "9.14.0"), finding()])
+    assert faults_text(find_faults(store, "night:9.14.0")) == "The run night:9.14.0 has no findings."
+    text = faults_text(find_faults(store, "night:9.19.0", folder=tmp_path / "out"))
+    assert f"faults night:9.19.0 --investigate --folder {tmp_path / 'out'}" in text

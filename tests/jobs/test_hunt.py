@@ -68,6 +68,7 @@ def test_a_hunt_that_checks_nothing_on_one_of_its_versions_does_not_pass(scene):
         (["hunt", "--investigate-for=soon"], "--investigate-for takes seconds"),
         (["hunt", "backend=cpu", "against=old"], "times few plans"),
         (["hunt", "--time-limit", "5m"], "as in time_limit=10m"),
+        (["hunt", "--results", "elsewhere"], "results=DIR"),
         (["nightly", "--hunt-for=0"], "must be above 0"),
     ],
 )

@@ -55,6 +55,11 @@ def test_the_samples_wrong_default_plan_comes_before_the_pinned_engines_that_bro
     assert sorted(cases, key=out.index) == list(cases)
 
 
+def test_the_table_says_how_many_of_its_default_plans_are_only_pinned(capsys):
+    exit_code(["compare", BASE, NEW, *SAMPLE])
+    assert "The scope `default` includes 5 pinned plans besides the default ones." in capsys.readouterr().out
+
+
 def test_a_pinned_plan_in_the_scope_default_has_its_own_exposure(capsys):
     exit_code(["compare", BASE, NEW, "--format", "json", *SAMPLE])
     rows = [row for row in map(json.loads, capsys.readouterr().out.splitlines()) if row["verdict"] == "broke"]

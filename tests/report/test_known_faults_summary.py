@@ -32,7 +32,9 @@ def summary(folder, rows):
 
 def states(text):
     lines = text.partition("Known faults:\n")[2].partition("\n\n")[0].splitlines()
-    return {name: rest for name, *rest in (re.split("  +", line.strip()) for line in lines)}
+    return {
+        name: rest for name, *rest in (re.split("  +", line.strip()) for line in lines if "  " in line[2:])
+    }
 
 
 def test_each_fault_has_one_line_and_is_no_model(tmp_path):
@@ -40,6 +42,12 @@ def test_each_fault_has_one_line_and_is_no_model(tmp_path):
     rest = {name: ["not run", "not run"] for name in FAULTS}
     assert states(text) == rest | {"fault": ["9.14.0", "9.19.0"], WORKSPACE: ["absent", "present"]}
     assert "Models:" not in text
+    assert f"On 9.19.0: {len(FAULTS) - 1} not run, 1 present." in text
+
+
+def test_no_findings_is_not_said_alone_while_faults_did_not_run(tmp_path):
+    text = summary(tmp_path, rows_of(WORKSPACE))
+    assert f"2 checked rows. But {len(FAULTS) - 1} known faults did not run on 9.19.0" in text
 
 
 @pytest.mark.parametrize(

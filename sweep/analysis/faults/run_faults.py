@@ -42,6 +42,15 @@ class RunFaults:
     faults: tuple[RunFault, ...]
     """The new ones first, and then by harm."""
     is_unfinished: bool
+    version: str | None = None
+    """The one that was asked about, of a run that has others too."""
+    folder: Path | None = None
+    """For the folders of new faults, unless it is the usual one."""
+
+    @property
+    def source(self) -> str:
+        """As a command names it."""
+        return f"{self.run_id}:{self.version}" if self.version else self.run_id
 
     @property
     def new(self) -> tuple[RunFault, ...]:

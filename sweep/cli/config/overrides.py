@@ -71,7 +71,10 @@ def parse_command_line(argv: list[str]) -> CommandLine:
     parser.add_argument("--package", "-p")
     parser.add_argument("--resolve", action="store_true")  # what `--cfg` shows is always resolved
     parser.add_argument("--multirun", "-m", action="store_true")
-    flags = parser.parse_intermixed_args(argv)
+    flags, unknown = parser.parse_known_intermixed_args(argv)
+    if unknown:
+        example = "Settings are KEY=VALUE, as in time_limit=10m or results=DIR"
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}. {example}")
     if flags.multirun:
         raise UserError("--multirun is not needed: give lists, as in 'cudnn=[9.14.0,9.19.0]'")
     folders, overrides = tuple(map(_folder, flags.config_dir)), tuple(map(_override, flags.words))

@@ -36,8 +36,6 @@ def main(argv: list[str]) -> Exit:
     for word in settings:
         if word.lstrip("+~").partition("=")[0] == "plans":
             raise UserError(f"a hunt chooses its own plans: leave out {word}")
-        if word.startswith("--time-limit"):
-            raise UserError("a hunt takes its time as a sweep does, as in time_limit=10m")
     if args.folder.is_file():
         raise UserError(f"{args.folder} is a file; name a folder with --folder")
     limit_s = None if args.investigate_for is None else seconds_of("--investigate-for", args.investigate_for)

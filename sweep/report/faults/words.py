@@ -21,9 +21,9 @@ Fact = tuple[str, str, bool]
 def headline(found: RunFaults) -> str:
     unfinished = " The run is unfinished, so there may be more." * found.is_unfinished
     if not found.faults:
-        return f"The run {found.run_id} has no findings.{unfinished}"
+        return f"The run {found.source} has no findings.{unfinished}"
     findings, new = sum(len(each.fault.findings) for each in found.faults), len(found.new)
-    are = f"{count(findings, 'finding')} of {found.run_id} {'is' if findings == 1 else 'are'}"
+    are = f"{count(findings, 'finding')} of {found.source} {'is' if findings == 1 else 'are'}"
     kinds = f"{new or 'none'} new, {len(found.faults) - new or 'none'} known"
     return f"The {are} {count(len(found.faults), 'fault')}: {kinds}.{unfinished}"
 
@@ -131,10 +131,9 @@ def next_step(found: RunFaults) -> tuple[str, str] | None:
     open_faults = [each for each in found.new if _has_work_left(each)]
     if not open_faults:
         return None
-    folder = next(
-        (["--folder", str(each.folder.parent.absolute())] for each in open_faults if each.folder), []
-    )
-    command = verb_command("faults", found.run_id, "--investigate", *folder, results=found.results)
+    folder = next((each.folder.parent for each in open_faults if each.folder), found.folder)
+    flags = ["--folder", str(folder.absolute())] if folder else []
+    command = verb_command("faults", found.source, "--investigate", *flags, results=found.results)
     faults = count(len(open_faults), "new fault")
     if not any(_may_have_script(each) for each in open_faults):
         return f"To repeat and shrink {faults}, which no script can confirm:", command

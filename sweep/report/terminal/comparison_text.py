@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweep.analysis.arrays import among, replaced
+from sweep.analysis.arrays import among, flags, replaced
 from sweep.analysis.compare.comparison import Comparison
 from sweep.analysis.findings.symptoms import symptoms_of
 from sweep.analysis.harm import NOT_URGENT, exposure_codes, gravity, harm
@@ -23,6 +23,7 @@ from sweep.report.content.names import NAMES_SHOWN, names_in, some_names
 from sweep.report.tables import write_table
 from sweep.report.terminal import overview
 from sweep.report.terminal.overview import KNOWN
+from sweep.rows.exposure import Exposure
 from sweep.rows.status import Status
 from sweep.wording import count, counts, either, one_line, printable
 
@@ -96,6 +97,10 @@ def _counts(comparison: Comparison, varying: list[str]) -> Iterator[str]:
     verdicts = [verdict for verdict in Verdict if any(seen[verdict] for seen in by_scope.values())]
     columns = {str(verdict): [seen[verdict] for seen in by_scope.values()] for verdict in verdicts}
     yield from aligned(pa.table({"scope": list(map(str, by_scope))} | columns))
+    table = comparison.table
+    is_other = ~among(table["exposure"], [Exposure.DEFAULT]) & flags(table["is_pinned"])
+    if pinned := int((among(table["scope"], [Scope.DEFAULT]) & is_other).sum()):
+        yield f"The scope `default` includes {count(pinned, 'pinned plan')} besides the default ones."
     yield f"A change of speed under {comparison.effect * 100:g}% counts as `same`."
     if "gpu_name" not in varying:
         yield f"The device is {comparison.table['gpu_name'][0].as_py()}."

@@ -1,6 +1,7 @@
 """What a run of the `known_faults` matrix says of each fault."""
 
-from collections.abc import Sequence, Set
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 import pyarrow as pa
 
@@ -11,21 +12,44 @@ from sweep.catalogue.fault import KnownFault, Shows
 from sweep.catalogue.reading import catalogue
 from sweep.rows.row import Row
 from sweep.rows.status import FINDINGS, Status
+from sweep.wording import count, counts
 
-_PASSING_MEANS = {Shows.ALWAYS: "absent", Shows.SOMETIMES: "not seen", Shows.NEVER: "not run"}
+States = Mapping[str, Sequence[str]]
+"""By version, a word for each fault of the catalogue."""
+
+_NOT_RUN = "not run"
+_PASSING_MEANS = {Shows.ALWAYS: "absent", Shows.SOMETIMES: "not seen", Shows.NEVER: _NOT_RUN}
 
 
-def known_fault_lines(named: pa.Table, present: Set[tuple[str, str]], labels: Sequence[str]) -> list[str]:
+def fault_states(named: pa.Table, present: Set[tuple[str, str]], labels: Sequence[str]) -> States:
     """Empty unless a case is named after a fault. `present` has the version and id of each that showed."""
     if not fault_ids_among(distinct_names(named["names"])):
-        return []
+        return {}
     rows = [row for row in named.to_pylist() if row["api"] != "cpu"]
-    table = [["fault", *labels]]
-    for fault in catalogue():
-        states = ("present" if (each, fault.id) in present else _state(fault, each, rows) for each in labels)
-        table.append([fault.id, *states])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
+    return {
+        label: [
+            "present" if (label, each.id) in present else _state(each, label, rows) for each in catalogue()
+        ]
+        for label in labels
+    }
+
+
+def known_fault_lines(states: States) -> Iterator[str]:
+    columns = [
+        ["fault", *(fault.id for fault in catalogue())],
+        *([label, *own] for label, own in states.items()),
+    ]
+    widths = [max(map(len, column)) for column in columns]
+    for line in zip(*columns, strict=True):
+        yield "  ".join(map(str.ljust, line, widths)).rstrip()
+    for label, own in states.items():
+        yield f"On {label}: {counts(dict(Counter(own).most_common()))}."
+
+
+def untried_faults(states: States) -> Iterator[str]:
+    for label, own in states.items():
+        if untried := own.count(_NOT_RUN):
+            yield f"{count(untried, 'known fault')} did not run on {label}, which clears none"
 
 
 def _state(fault: KnownFault, label: str, rows: Sequence[Row]) -> str:
@@ -39,4 +63,4 @@ def _state(fault: KnownFault, label: str, rows: Sequence[Row]) -> str:
     if any(row["status"] in FINDINGS for row in own):
         return "other failure"
     passed = {row["case_spec"] for row in own if row["status"] == Status.PASSED}
-    return _PASSING_MEANS[fault.shows] if passed == set(fault.swept_cases) else "not run"
+    return _PASSING_MEANS[fault.shows] if passed == set(fault.swept_cases) else _NOT_RUN

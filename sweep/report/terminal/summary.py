@@ -25,7 +25,7 @@ from sweep.report.content.kernel_words import checked_text
 from sweep.report.content.known_words import known_text
 from sweep.report.content.model_words import TIME_MEANS, model_lines, saving_lines, untested
 from sweep.report.content.names import some_names
-from sweep.report.terminal.known_faults_text import known_fault_lines
+from sweep.report.terminal.known_faults_text import States, fault_states, known_fault_lines, untried_faults
 from sweep.rows.exposure import Exposure
 from sweep.rows.outcome import PIN_NOT_RUN
 from sweep.rows.status import FINDINGS, NOT_RUN, Status
@@ -121,12 +121,12 @@ def closing_summary(tally: Tally, run: RunInfo, results: Results, plans: str, se
     verdicts = [*model_lines(models.answers, _MODELS_SHOWN, "the report"), TIME_MEANS]
     savings = list(saving_lines(models.savings, GROUPS_SHOWN, "the report"))
     present = {(label, fault) for label, *_, fault in tally.groups}
-    faults = known_fault_lines(tally.named, present, list(dict.fromkeys([*labels, *tally.statuses])))
+    faults = fault_states(tally.named, present, list(dict.fromkeys([*labels, *tally.statuses])))
     sections: dict[str, Iterable[str]] = {
         head: _by_version(tally, labels),
-        **({"Known faults:": faults} if faults else {}),
+        **({"Known faults:": known_fault_lines(faults)} if faults else {}),
         **({"Models:": verdicts} if models.answers else {}),
-        _answer(tally, models): _findings(tally, run_id, results),
+        _answer(tally, models, faults): _findings(tally, run_id, results),
         **({"What a faster layout or type would save:": savings} if savings else {}),
         "Not covered:": _not_covered(tally, plans, 0 if finished else expected - done, run),
         "Next:": _next(tally, run_id, results, labels, finished),
@@ -149,7 +149,7 @@ def _by_version(tally: Tally, labels: Sequence[str]) -> Iterator[str]:
         yield f"{label:<{max(map(len, every))}}  {counts(ordered) or 'no rows'}{kernels}"
 
 
-def _answer(tally: Tally, models: Models) -> str:
+def _answer(tally: Tally, models: Models, faults: States) -> str:
     if tally.findings:
         groups = Counter[tuple[str, str, str, str]]()
         for (_, exposure, function, engine, status, *_), rows in tally.groups.items():
@@ -159,7 +159,7 @@ def _answer(tally: Tally, models: Models) -> str:
         return f"{impact_of_findings(groups, tally.checked_a_default)}\n{findings}:"
     if not tally.checked:
         return "Nothing was checked: no plan ran."
-    but = "".join(f" But {clause}." for clause in untested(models.answers))
+    but = "".join(f" But {clause}." for clause in (*untested(models.answers), *untried_faults(faults)))
     return f"No findings in {count(tally.checked, 'checked row')}.{but}"
 
 
