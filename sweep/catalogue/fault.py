@@ -54,6 +54,7 @@ class KnownFault:
     workaround: str
     confirmed: str
     shrunk_from: str | None = None
+    sweeps_both: bool = False
     unless: tuple[str, ...] = ()
     established: bool = False
     """Whether cases on both sides of the condition were tried. If not, it describes those that failed."""
@@ -84,8 +85,8 @@ class KnownFault:
 
     @property
     def swept_cases(self) -> tuple[str, ...]:
-        """Those of the `known_faults` matrix. Each hang stops the whole GPU for seconds, so it has one."""
-        return self.cases[:1] if self.hangs else self.cases
+        """Those of the `known_faults` matrix. A crash or a hang stops the GPU for seconds, so it has one."""
+        return self.cases[:1] if self.kills and not self.sweeps_both else self.cases
 
     @property
     def lines(self) -> list[str]:

@@ -161,7 +161,7 @@ _READERS: dict[str, Reader] = {
     **dict.fromkeys(("message", "kernel"), _pattern),
     **dict.fromkeys(("absent_on", "other_case_on"), _list_of(_version)),
     "plan": _plan_or(UNPINNED, NO_PLAN),
-    "established": _flag,
+    **dict.fromkeys(("established", "sweeps_both"), _flag),
     "statuses": _list_of(_one_of("status of a finding", FINDINGS)),
     "seen_on": _seen_on,
     "exposure": _one_of("exposure", Exposure),

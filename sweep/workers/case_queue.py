@@ -103,15 +103,17 @@ class CaseQueue:
         return FinishHeld(held)
 
     def _cases_for(self, lane: LaneState) -> Assignment | None:
-        if lane.ready or not self.builds_ahead:
+        if (lane.ready and not self._would_lose_builds(lane, lane.ready)) or not self.builds_ahead:
             lines = _taken(lane.ready or self._fresh, self.stretch)
             return Run(lines) if lines else None
-        has_room = len(lane.building) * len(self.lanes) < MOST_BUILDING
-        # A death loses the plans that the worker is compiling.
-        would_lose = bool(lane.building and self._fresh) and self._kills(self._fresh[0])
-        new = _taken(self._fresh, has_room and not would_lose)
+        has_room = not lane.ready and len(lane.building) * len(self.lanes) < MOST_BUILDING
+        new = _taken(self._fresh, has_room and not self._would_lose_builds(lane, self._fresh))
         lane.building += new
         return Build(list(lane.building), may_wait=not new) if lane.building else None
+
+    def _would_lose_builds(self, lane: LaneState, lines: deque[str]) -> bool:
+        """Whether the first of them would end a worker that is compiling."""
+        return bool(lane.building and lines) and self._kills(lines[0])
 
 
 def _removed(lines: deque[str], wanted: list[str]) -> list[str]:

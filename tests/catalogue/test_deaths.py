@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 from sweep.catalogue.deaths import is_known_to_kill, known_hangs
 from sweep.catalogue.reading import catalogue
 from sweep.ops.one_line import parse_entry
@@ -30,6 +28,6 @@ def test_only_crashes_and_hangs_are_expected_to_end_their_worker():
     assert [is_known_to_kill(parse_entry(line)) for line in lines] == [True, True, False, False]
 
 
-def test_a_hang_is_swept_only_on_its_smallest_case():
-    hang = replace(HANG, shrunk_from="dgrad input=64x4x28x28 filter=24x4x3x3 pad=1 dtype=fp16")
-    assert (len(hang.cases), hang.swept_cases, len(hang.lines)) == (2, (HANG.case,), 1)
+def test_a_hang_or_crash_is_swept_only_on_its_smallest_case():
+    for fault in (HANG, FAULTS["wgrad-67-low-alignment"]):
+        assert (len(fault.cases), fault.swept_cases, len(fault.lines)) == (2, (fault.case,), 1)

@@ -47,7 +47,12 @@ def test_each_fault_has_one_line_and_is_no_model(tmp_path):
 
 def test_no_findings_is_not_said_alone_while_faults_did_not_run(tmp_path):
     text = summary(tmp_path, rows_of(WORKSPACE))
-    assert f"2 checked rows. But {len(FAULTS) - 1} known faults did not run on 9.19.0" in text
+    assert f"2 checked rows. But {len(FAULTS) - 2} known faults did not run on 9.19.0" in text
+
+
+def test_a_run_that_passes_every_case_has_no_reservation(tmp_path):
+    rows = [row for name in FAULTS for row in rows_of(name)]
+    assert f"No findings in {len(rows)} checked rows.\n" in summary(tmp_path, rows)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from sweep.workers.case_queue import MOST_BUILDING, Build, CaseQueue, Run
 
-KINDS = ["quick", "slow", "builder", "quick kills", "slow kills"]
+KINDS = ["quick", "slow", "builder", "quick kills", "slow kills", "builder kills"]
 
 
 def kills(line):
@@ -47,6 +47,18 @@ def test_a_case_that_kills_its_worker_waits_for_a_lane_that_compiles_nothing():
     queue.mark_ready(compiling, ["slow"])
     assert queue.next_for(compiling) == Run(["slow"])
     assert queue.next_for(compiling) == Build(["kills 2"], may_wait=False)
+
+
+def test_a_ready_case_that_kills_waits_for_its_lanes_compilers_and_lets_no_more_begin():
+    queue = CaseQueue(1, kills)
+    [lane] = queue.lanes
+    queue.add(["kills", "slow", "later"])
+    queue.next_for(lane)
+    queue.next_for(lane)
+    queue.mark_ready(lane, ["kills"])
+    assert queue.next_for(lane) == Build(["slow"], may_wait=True)
+    queue.mark_ready(lane, ["slow"])
+    assert [queue.next_for(lane), queue.next_for(lane)] == [Run(["slow"]), Run(["kills"])]
 
 
 def test_a_queue_is_stuck_only_when_no_lane_can_take_its_cases():

@@ -47,9 +47,13 @@ def known_fault_lines(states: States) -> Iterator[str]:
 
 
 def untried_faults(states: States) -> Iterator[str]:
+    """Apart from those that no sweep runs."""
     for label, own in states.items():
-        if untried := own.count(_NOT_RUN):
-            yield f"{count(untried, 'known fault')} did not run on {label}, which clears none"
+        shown = (
+            state for fault, state in zip(catalogue(), own, strict=True) if fault.shows is not Shows.NEVER
+        )
+        if untried := Counter(shown)[_NOT_RUN]:
+            yield f"{count(untried, 'known fault')} did not run on {label}, and may still be there"
 
 
 def _state(fault: KnownFault, label: str, rows: Sequence[Row]) -> str:
