@@ -43,10 +43,12 @@ def plain_sweeps(count: int, suite: str, settings: list[str], results: str) -> N
             f"results={results}",
             f"run_id={run}",
         )
-    pairs = [
-        Counter(sweep.compare(base, new, results=results)["verdict"].to_pylist())
-        for base, new in itertools.permutations(runs, 2)
-    ]
+    pairs = []
+    for base, new in itertools.permutations(runs, 2):
+        rows = sweep.compare(base, new, results=results).to_pylist()
+        pairs.append(Counter(row["verdict"] for row in rows))
+        for row in (each for each in rows if each["verdict"] in REGRESSIONS):
+            print(f"{base} to {new}: {row['verdict']} in {row['new_plan']} of {row['case_spec']}")
     alarmed = sum(not pair.keys().isdisjoint(REGRESSIONS) for pair in pairs)
     print(f"{count} plain sweeps: {alarmed} of {len(pairs)} pairs exit 1; {dict(sum(pairs, Counter()))}")
 
