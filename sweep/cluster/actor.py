@@ -49,7 +49,7 @@ def _lanes_for(run: RunSpec) -> int:
     if run.sweep_version != __version__:
         raise CannotRun(f"it has cudnn-sweep {__version__}, and the driver {run.sweep_version}")
     gpus = local_gpus() if backend_class(run.backend).device == "cuda" else []
-    return lane_count(run.lanes, next(iter(gpus), None), host_share(), len(run.libraries), run.plans)
+    return lane_count(run.lanes, next(iter(gpus), None), host_share(), len(run.libraries), run.work)
 
 
 class GpuActor:

@@ -19,6 +19,8 @@ from sweep.workers.messages import DeviceUnusable
 from sweep.workers.remeasure import Measured, remeasure, remeasure_afresh, unlike_base
 
 USUAL_PLANS = 30
+SLOW_PLAN_WORK = 30
+"""A plan that compiles, crashes or hangs counts as so many ordinary ones."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,13 @@ class RunSpec:
 
     @property
     def plans(self) -> int:
-        """Each version has roughly the work of so many ordinary plans."""
-        is_light = self.options.plans == "default" and not self.has_slow_plans
-        return self.cases * len(self.apis) * (1 if is_light else USUAL_PLANS)
+        """Roughly how many each version runs."""
+        return self.cases * len(self.apis) * (1 if self.options.plans == "default" else USUAL_PLANS)
+
+    @property
+    def work(self) -> int:
+        """Each version takes about as long as for so many ordinary plans."""
+        return self.plans * (SLOW_PLAN_WORK if self.has_slow_plans else 1)
 
 
 class GpuRunner:

@@ -42,7 +42,8 @@ def host_share() -> HostShare:
     return HostShare(cores / gpus, min([psutil.virtual_memory().total, *_limits("memory.max")]) / gpus)
 
 
-def lane_count(asked: int | None, gpu: Gpu | None, host: HostShare, versions: int, plans: int) -> int:
+def lane_count(asked: int | None, gpu: Gpu | None, host: HostShare, versions: int, work: int) -> int:
+    """`work` is counted in ordinary plans."""
     if gpu and gpu.is_exclusive:
         return 1
     if asked or gpu is None:
@@ -52,6 +53,6 @@ def lane_count(asked: int | None, gpu: Gpu | None, host: HostShare, versions: in
         host.cores // CORES_A_LANE,
         host.memory_bytes // (versions * HOST_BYTES_A_WORKER),
         (gpu.free_bytes or 0) // (versions * GPU_BYTES_A_WORKER),
-        plans // PLANS_A_LANE,
+        work // PLANS_A_LANE,
     )
     return max(1, int(min(limits)))

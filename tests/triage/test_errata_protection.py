@@ -144,3 +144,9 @@ def test_several_versions_in_rules_without_versions_give_a_warning(words, warns,
     write_run(tmp_path, "night", [made_row(0, status="wrong"), made_row(0, "9.14.0")])
     _, _, err = run(capsys, "errata", *words.split(), "--results", tmp_path)
     assert err.count("warning: the rules come from 9.14.0 and 9.19.0") == warns
+
+
+def test_a_rule_does_not_advise_writing_itself():
+    case = "wgrad input=1x1x1x1 filter=1x1x4x1 pad=2x0 dtype=fp32 layout=channels_last"
+    text = said(exported([made_row(case, plan="eng69", status="wrong", message=WRONG)]))
+    assert "Known fault wgrad-69-wide-padding" in text and "with `errata`" not in text

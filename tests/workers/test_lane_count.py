@@ -33,7 +33,8 @@ def test_a_gpu_gets_the_lanes_that_there_is_work_and_room_for(gpu, host, version
 def test_a_few_cases_that_compile_or_crash_fill_the_lanes():
     run = RunSpec("run", "cudnn", (None,), ("graph",), Options(), 80, "1")
     runs = run, replace(run, has_slow_plans=True)
-    assert [lane_count(None, H100, HOST, 1, each.plans) for each in runs] == [1, 4]
+    assert [lane_count(None, H100, HOST, 1, each.work) for each in runs] == [1, 4]
+    assert [each.plans for each in runs] == [80, 80]  # Remeasuring takes this as its number of comparisons.
 
 
 def test_the_setting_decides_unless_the_gpu_takes_one_process():

@@ -6,7 +6,7 @@ from sweep.rows.status import Status
 from sweep.wording import count, one_line
 
 _UNTRIED_PLANS = {
-    "default": "default plans only: `plans=engines` tries every engine",
+    "default": "pinned or default plans only: `plans=engines` tries every engine",
     "heuristic": "only the plans that the heuristic lists: `plans=engines` tries every engine",
     "engines": "only one configuration of each engine: `plans=knobs` samples their knobs",
     "knobs": "only a sample of each engine's knobs: another `seed` draws another",

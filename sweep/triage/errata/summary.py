@@ -19,6 +19,7 @@ from sweep.wording import count, counts, figure, times
 
 MOST_LISTED = 20
 _ADVISED = re.compile(r"\buse engines? ((?:\d+|, | or | and )+)", re.IGNORECASE)
+_ONLY_BLOCKS = re.compile(r"Block [\w ]+ with `errata`\.")
 
 
 def summary_lines(export: Export) -> Iterator[str]:
@@ -82,9 +83,8 @@ def _cause_line(causes: Sequence[Cause], export: Export) -> str:
         choices = [", ".join(_knob_words(each.knobs)) for each in causes]
         knobs = f", with {' or '.join(choices)}" if all(choices) else ""
         needs = "needs" if fault.established else "was seen with"
-        return (
-            f"Known fault {fault.id}{knobs}, which {needs}: {fault.condition}. {_workaround(fault, export)}"
-        )
+        line = f"Known fault {fault.id}{knobs}, which {needs}: {fault.condition}."
+        return line if _ONLY_BLOCKS.fullmatch(fault.workaround) else f"{line} {_workaround(fault, export)}"
     if shared := (*cause.shared.traits, *cause.shared.knobs):
         return f"Cause not known. The findings share: {'; '.join(shared)}."
     return "Cause not known; `shrink` shows what it needs."
