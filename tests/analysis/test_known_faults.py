@@ -203,3 +203,10 @@ def test_an_engines_number_in_a_fused_graph_is_another_engine():
     assert id_of(fused) == id_of(plain) == "fwd-2-fp64-segfault"
     assert id_of(fused | {"plan": plain["plan"]}) is None
     assert id_of(plain | {"plan": fused["plan"]}) is None
+
+
+def test_an_overrun_of_the_workspace_is_not_that_of_a_tensor():
+    overruns = [row for row in REAL if row["fault"] and "past the end of w (" in row["message"]]
+    rows = [row | {"message": row["message"].replace(" of w (", " of workspace (")} for row in overruns]
+    assert len({row["fault"] for row in rows}) >= 2
+    assert not any(known_faults_of(pa.Table.from_pylist(rows)))

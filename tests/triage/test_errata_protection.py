@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from sweep.cases.plan import parse_plan
+from sweep.catalogue.reading import catalogue
 from sweep.ops.one_line import parse_case
 from sweep.readers.errata import parse_errata
 from sweep.triage.errata.summary import summary_lines
@@ -150,3 +151,19 @@ def test_a_rule_does_not_advise_writing_itself():
     case = "wgrad input=1x1x1x1 filter=1x1x4x1 pad=2x0 dtype=fp32 layout=channels_last"
     text = said(exported([made_row(case, plan="eng69", status="wrong", message=WRONG)]))
     assert "Known fault wgrad-69-wide-padding" in text and "with `errata`" not in text
+
+
+def test_no_workaround_of_the_catalogue_advises_errata_in_its_output():
+    findings = (Path(__file__).parents[1] / "analysis/hopper_findings.jsonl").read_text().splitlines()
+    rows = {row["fault"]: row for row in map(json.loads, findings) if row["fault"]}
+    for fault in (each for each in catalogue() if "`errata`" in each.workaround and each.id in rows):
+        row = rows[fault.id]
+        seen = {key: row[key] for key in ("plan", "status", "message", "kernels")}
+        text = said(exported([made_row(row["case_spec"], row["cudnn_label"], **seen)]))
+        assert f"Known fault {fault.id}" in text and "`errata`" not in text
+
+
+def test_a_case_that_is_left_without_a_plan_names_the_rule():
+    sound = made_row(FP64, plan="eng5"), made_row(FP64, plan="eng5_k2=1", is_default=False)
+    text = said(exported([made_row(0, plan="eng5", status="wrong"), *sound]))
+    assert "may find no engine" in text and "The plans of that case are blocked by fwd-eng5." in text

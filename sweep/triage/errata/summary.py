@@ -19,7 +19,7 @@ from sweep.wording import count, counts, figure, times
 
 MOST_LISTED = 20
 _ADVISED = re.compile(r"\buse engines? ((?:\d+|, | or | and )+)", re.IGNORECASE)
-_ONLY_BLOCKS = re.compile(r"Block [\w ]+ with `errata`\.")
+_BLOCKING = re.compile(r"^Block [\w ]+ with `errata`\.$|, or block [\w ]+ with `errata`")
 
 
 def summary_lines(export: Export) -> Iterator[str]:
@@ -45,6 +45,7 @@ def summary_lines(export: Export) -> Iterator[str]:
             "load, as in RUN:VERSION."
         )
     yield from _cost_lines(export.cost)
+    yield from _stranded_lines(export)
     yield from _open_lines(export)
 
 
@@ -84,20 +85,19 @@ def _cause_line(causes: Sequence[Cause], export: Export) -> str:
         knobs = f", with {' or '.join(choices)}" if all(choices) else ""
         needs = "needs" if fault.established else "was seen with"
         line = f"Known fault {fault.id}{knobs}, which {needs}: {fault.condition}."
-        return line if _ONLY_BLOCKS.fullmatch(fault.workaround) else f"{line} {_workaround(fault, export)}"
+        return f"{line} {_workaround(fault, export)}".rstrip()
     if shared := (*cause.shared.traits, *cause.shared.knobs):
         return f"Cause not known. The findings share: {'; '.join(shared)}."
     return "Cause not known; `shrink` shows what it needs."
 
 
 def _workaround(fault: KnownFault, export: Export) -> str:
-    """The catalogue's, which may advise an engine that this file blocks for another fault."""
-    advised = (
-        int(word) for words in _ADVISED.findall(fault.workaround) for word in re.findall(r"\d+", words)
-    )
+    """The catalogue's, apart from `errata` itself. It may advise an engine that this file blocks."""
+    advice = _BLOCKING.sub("", fault.workaround)
+    advised = (int(word) for words in _ADVISED.findall(advice) for word in re.findall(r"\d+", words))
     if barred := [f"engine {engine}" for engine in advised if (fault.function, engine) in export.engines]:
-        return f"{fault.workaround} But this file also blocks {_and(barred)}, so do not count on that."
-    return fault.workaround
+        return f"{advice} But this file also blocks {_and(barred)}, so do not count on that."
+    return advice
 
 
 def _and(words: Iterable[str]) -> str:
@@ -150,11 +150,19 @@ def _cost_lines(cost: Cost) -> Iterator[str]:
         )
     for reason, number in Counter(filter(None, map(_why_no_time, cost.changes))).items():
         yield f"  For {number:,} of them {reason}."
-    if stranded := {row["case_id"] for row in cost.stranded}:
-        yield (
-            f"  warning: in {count(len(stranded), 'case')} every plan that passed is blocked, so a "
-            f"framework may find no engine, as in: {cost.stranded[0]['case_spec']}"
-        )
+
+
+def _stranded_lines(export: Export) -> Iterator[str]:
+    if not (stranded := {row["case_id"] for row in export.cost.stranded}):
+        return
+    example = export.cost.stranded[0]
+    yield (
+        f"  warning: in {count(len(stranded), 'case')} every plan that passed is blocked, so a "
+        f"framework may find no engine, as in: {example['case_spec']}"
+    )
+    rules = (*export.own, *(blocked for _, blocked in export.kept if blocked))
+    names = [b.rule.name for b in rules if any(row["case_id"] == example["case_id"] for row in b.healthy)]
+    yield f"    The plans of that case are blocked by {', '.join(names)}."
 
 
 def _why_no_time(change: Change) -> str | None:
@@ -181,8 +189,7 @@ def _open_lines(export: Export) -> Iterator[str]:
         for fault, number in faults.items():
             if fault:
                 advice = _workaround(fault, export)
-                advice += " No rule reaches these, though." * ("`errata`" in advice)
-                yield f"    Known fault {fault.id}, in {number:,} of them. {advice}"
+                yield f"    Known fault {fault.id}, in {number:,} of them. {advice}".rstrip()
     failed = {row["op"] for row, _ in export.beyond}
     for operation in (each for each in operations() if each.name in failed and each.workarounds):
         yield f"  To avoid a faulty plan of {operation.name}:"
