@@ -1,4 +1,3 @@
-import json
 from collections import Counter
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from sweep.catalogue.traits import traits_of_each
 from sweep.ops.one_line import parse_case
 from sweep.rows.status import FINDINGS
 from tests.made_rows import made_row, made_table
+from tests.real_findings import REAL
 
 FAULTS = {fault.id: fault for fault in catalogue()}
 NAN = "64 of 64 elements are wrong on integer data: [0, 0, 0] is nan, not 0"
@@ -20,10 +20,6 @@ NUMBER = NAN.replace("nan", "3")
 KERNEL = "cudnn_generated_fort_native_sm90_convBwdFilter_knob_2_128x128x64_5_0"
 OTHER_CASE = "wgrad input=1x16x27x19 filter=16x16x5x1 pad=1x2 dtype=fp16"
 WORKSPACE = FAULTS["wgrad-70-unwritten-workspace"]
-REAL = [
-    json.loads(line) for line in Path(__file__).with_name("hopper_findings.jsonl").read_text().splitlines()
-]
-"""Stored findings. `fault` is the entry that each shows, or null for one that the catalogue must not take."""
 
 
 def known_as(case=OTHER_CASE, label="9.19.0", **columns):

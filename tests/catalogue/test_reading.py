@@ -13,6 +13,7 @@ from sweep.catalogue.traits import traits_of_each
 from sweep.cli.config.reading import read_request
 from sweep.errors import UserError
 from sweep.ops.one_line import parse_case
+from tests.real_findings import REAL
 
 ENTRIES = tomllib.loads(SHIPPED.read_text())
 ID = "wgrad-70-unwritten-workspace"
@@ -95,8 +96,7 @@ def test_any_damage_gives_an_error_that_names_the_entry_or_an_entry_that_works()
 def test_every_word_of_a_condition_is_a_trait():
     """The loader cannot tell a misspelt alternative or `unless` from a trait that the entry's case lacks."""
     entries = read_request(["+matrix=[known_faults,fuzz,attention_fuzz]"]).expand().cases
-    findings = (Path(__file__).parents[1] / "analysis/hopper_findings.jsonl").read_text().splitlines()
-    seen = [parse_case(json.loads(line)["case_spec"]) for line in findings]
+    seen = [parse_case(row["case_spec"]) for row in REAL]
     traits = set().union(*traits_of_each([*(entry.case for entry in entries), *seen]))
     conditions = [each for fault in catalogue() for each in (*fault.needs, *fault.unless)]
     assert {word for each in conditions for word in each.split(OR)} - traits == set()

@@ -11,6 +11,7 @@ from sweep.ops.one_line import parse_case
 from sweep.readers.errata import parse_errata
 from sweep.triage.errata.summary import summary_lines
 from tests.made_rows import made_row, write_run
+from tests.real_findings import REAL
 from tests.triage.commands import run
 from tests.triage.drawn_rows import exported
 
@@ -154,8 +155,7 @@ def test_a_rule_does_not_advise_writing_itself():
 
 
 def test_no_workaround_of_the_catalogue_advises_errata_in_its_output():
-    findings = (Path(__file__).parents[1] / "analysis/hopper_findings.jsonl").read_text().splitlines()
-    rows = {row["fault"]: row for row in map(json.loads, findings) if row["fault"]}
+    rows = {row["fault"]: row for row in REAL if row["fault"]}
     for fault in (each for each in catalogue() if "`errata`" in each.workaround and each.id in rows):
         row = rows[fault.id]
         seen = {key: row[key] for key in ("plan", "status", "message", "kernels")}

@@ -45,7 +45,7 @@ def summary_lines(export: Export) -> Iterator[str]:
             "load, as in RUN:VERSION."
         )
     yield from _cost_lines(export.cost)
-    yield from _stranded_lines(export)
+    yield from _stranded_lines(export.cost)
     yield from _open_lines(export)
 
 
@@ -152,16 +152,17 @@ def _cost_lines(cost: Cost) -> Iterator[str]:
         yield f"  For {number:,} of them {reason}."
 
 
-def _stranded_lines(export: Export) -> Iterator[str]:
-    if not (stranded := {row["case_id"] for row in export.cost.stranded}):
+def _stranded_lines(cost: Cost) -> Iterator[str]:
+    if not (stranded := {row["case_id"] for row in cost.stranded}):
         return
-    example = export.cost.stranded[0]
+    example = cost.stranded[0]
     yield (
         f"  warning: in {count(len(stranded), 'case')} every plan that passed is blocked, so a "
         f"framework may find no engine, as in: {example['case_spec']}"
     )
-    rules = (*export.own, *(blocked for _, blocked in export.kept if blocked))
-    names = [b.rule.name for b in rules if any(row["case_id"] == example["case_id"] for row in b.healthy)]
+    names = [
+        b.rule.name for b in cost.rules if any(row["case_id"] == example["case_id"] for row in b.healthy)
+    ]
     yield f"    The plans of that case are blocked by {', '.join(names)}."
 
 
