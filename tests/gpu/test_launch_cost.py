@@ -11,13 +11,18 @@ pytestmark = pytest.mark.gpu
 
 COSTS = """
 import cupy
+import pynvml
 from sweep.backends.cudnn.backend import CudnnBackend
 from sweep.measure.case_runner import CaseRunner
 from sweep.measure.context import open_context
 from sweep.measure.options import Options
 from sweep.measure.task import Task
 from sweep.ops.one_line import parse_entry
-from sweep.workers.gpus import DisturbanceWatch
+from sweep.workers.gpus import DisturbanceWatch, local_gpus
+
+pynvml.nvmlInit()
+gpu = pynvml.nvmlDeviceGetHandleByUUID(local_gpus()[0].uuid)
+earlier = len(pynvml.nvmlDeviceGetComputeRunningProcesses(gpu))  # pytest may hold a context
 
 context = open_context(CudnnBackend("9.19.0"), Options())
 device, kernel = context.device, cupy.RawKernel('extern "C" __global__ void idle() {}', "idle")
@@ -35,7 +40,7 @@ CaseRunner(context, lambda news: None).prebuild([Task(parse_entry(line), "graph"
 print_cost()
 device.reset_launch_cost()
 print_cost()
-print(len(DisturbanceWatch(device.uuid).disturbances(1, at_once=True)))
+print(len(DisturbanceWatch(device.uuid).disturbances(earlier + 1, at_once=True)))
 """
 
 
