@@ -116,6 +116,21 @@ def test_a_hunt_gives_a_hasty_verdict_of_a_hang_only_to_a_drawn_split(
     assert limits == [{1.5}, {alone_s}]
 
 
+@pytest.mark.parametrize(
+    ("groups", "pin", "is_run"), [(8, "", True), (9, "", False), (9, "plan=eng1_k2=1", True)]
+)
+def test_a_plan_that_floods_the_host_runs_on_many_groups_only_if_it_is_pinned(
+    shared, monkeypatch, groups, pin, is_run
+):
+    knob = replace(TILE, name="multiply", minimum=0, maximum=2)
+    monkeypatch.setattr(Hunted, "engines", (Engine(), Engine(knobs=(knob,))))
+    run = worker(shared)
+    lines = [f"fwd input={batch}x{groups}x6 filter={groups}x1x3 {pin}" for batch in range(2, 12)]
+    plans = {each.plan_name for line in lines for each in run(line)}
+    assert "eng1_k2=2" in plans
+    assert ("eng1_k2=1" in plans) == is_run
+
+
 def test_an_engine_costs_a_case_one_worker_and_keeps_its_row(shared):
     crash = Outcome(Plan(PlanName(engine=1, knobs=((2, 4),))), Status.CRASHED)
     outcomes = worker(shared)(PLAIN.format(2), settled={crash.plan_name: crash})

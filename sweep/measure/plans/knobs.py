@@ -6,11 +6,13 @@ import math
 import random
 from collections.abc import Iterator
 
+from sweep.cases.case import Case
 from sweep.cases.plan import PlanName
 from sweep.rows.outcome import KnobRange, Plan
 
 Knobs = tuple[tuple[int, int], ...]
 SPLIT_KNOB, UNSPLIT = "split_k", 0.7
+FEW_GROUPS = 8
 
 
 def values_of(knob: KnobRange) -> range:
@@ -55,6 +57,11 @@ def has_drawn_split(plan: Plan) -> bool:
     """Whether it splits its sums in a way that the heuristic did not choose. The known hangs all do."""
     splits = (value for name, value in plan.named_knobs.items() if name.startswith(SPLIT_KNOB))
     return plan.heuristic_rank is None and any(value > 1 for value in splits)
+
+
+def floods_the_host(plan: Plan, case: Case) -> bool:
+    """With this knob, an FFT engine can take 30 ms of the host's time for each group of a call."""
+    return plan.named_knobs.get("multiply") == 1 and case.columns().get("groups", 1) > FEW_GROUPS
 
 
 def neighbour(base: PlanName, knobs: tuple[KnobRange, ...], draw: random.Random) -> PlanName:

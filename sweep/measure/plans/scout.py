@@ -9,7 +9,7 @@ from dataclasses import replace
 from sweep.backends.protocol import Declined, Problem
 from sweep.cases.case import Case
 from sweep.cases.plan import PlanName
-from sweep.measure.plans.knobs import neighbour
+from sweep.measure.plans.knobs import floods_the_host, neighbour
 from sweep.measure.plans.sightings import ANY_WAY, CaseFacts, Fact, Sightings, flag_of
 from sweep.rows.outcome import KnobRange, Plan
 
@@ -66,16 +66,18 @@ class Search:
                 with suppress(Declined):
                     chosen += self._of_engine(engine, known[engine], pins)
             ranks = {name: rank for rank, name in enumerate(listed)}
-            chosen = [name for name in chosen if not self._is_shunned(name, ranks.get(name))]
+            chosen = [name for name in chosen if not self._is_shunned(name, ranks.get(name), pins)]
             if self._facts.case.operation.uses_frontend:  # Its builders tell nothing of their load.
                 chosen = [*listed[:1], *(pins or self._draw.sample(chosen, min(1, len(chosen))))]
             self._chosen = list(dict.fromkeys(chosen))
         return self._chosen
 
-    def _is_shunned(self, name: PlanName, rank: int | None) -> bool:
+    def _is_shunned(self, name: PlanName, rank: int | None, pins: Sequence[PlanName]) -> bool:
         try:
             plan = replace(self._problem.describe(name), heuristic_rank=rank)
         except Declined:
+            return True
+        if rank is None and name not in pins and floods_the_host(plan, self._facts.case):
             return True
         return self._scout.count_seen(self._facts.hazards(plan)) > 0
 
