@@ -60,7 +60,7 @@ def has_drawn_split(plan: Plan) -> bool:
 
 
 def floods_the_host(plan: Plan, case: Case) -> bool:
-    """With this knob, an FFT engine can take 30 ms of the host's time for each group of a call."""
+    """With this knob, an FFT engine's call can take the host tens of milliseconds for each group."""
     return plan.named_knobs.get("multiply") == 1 and case.columns().get("groups", 1) > FEW_GROUPS
 
 
