@@ -86,11 +86,22 @@ def placement(first: Timed, second: Timed) -> str:
     return spread(gaps, "%")
 
 
-def two_speeds(runs: list[Timed], engines: set[tuple[str, int]], column: str) -> str:
-    """Of the case whose times fall most clearly into a faster and a slower group."""
+def widest_round_gap(first: Timed, second: Timed) -> str:
+    """Between rounds of one number, so that placement plays no part."""
+    gaps = [
+        (max(pair) / min(pair), f"{min(pair):.2f} and {max(pair):.2f} us: {case}")
+        for case, row in first.items()
+        if engine_of(row) in SHORT_WITH_TWO_SPEEDS and row["time_us"] < TINY_US
+        for pair in zip(row["rounds_us"], second[case]["rounds_us"], strict=False)
+    ]
+    return max(gaps, default=(0, "these engines did not run"))[1]
+
+
+def two_speeds(runs: list[Timed]) -> str:
+    """Of the case whose samples fall most clearly into a faster and a slower group."""
     found = []
-    for case in (case for case, row in runs[0].items() if engine_of(row) in engines):
-        times = np.sort([time for run in runs for time in run[case][column]])
+    for case in (case for case, row in runs[0].items() if engine_of(row) in LONG_WITH_TWO_SPEEDS):
+        times = np.sort([time for run in runs for time in run[case]["samples_us"]])
         splits = range(len(times) // 5, 4 * len(times) // 5)
         at = max(splits, key=lambda at: times[at] / times[at - 1])
         fast, slow = times[:at], times[at:]
@@ -141,8 +152,8 @@ def report(sweeps: Sweeps) -> None:
     print("Interrupted samples with one lane:", interruptions(one))
     print("The cost of a sample:", sample_cost(one, many))
     print("A plan's slowest placement against its fastest:", placement(one, again))
-    print("Two speeds, in rounds:", two_speeds([one, again, four], SHORT_WITH_TWO_SPEEDS, "rounds_us"))
-    print("Two speeds, in samples:", two_speeds([one, again, four], LONG_WITH_TWO_SPEEDS, "samples_us"))
+    print("Two speeds of short kernels:", widest_round_gap(one, again))
+    print("Two speeds of long kernels:", two_speeds([one, again, four]))
 
 
 def main() -> None:
