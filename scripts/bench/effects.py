@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from itertools import permutations
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import numpy as np
 
@@ -18,8 +17,8 @@ sys.path.insert(0, str(ROOT))
 import sweep  # noqa: E402
 from scripts.bench.gpu_tools.timed_sweep import timed_sweep  # noqa: E402
 from sweep.measure.timing.schedule import LONG_US, SAMPLE_US  # noqa: E402
+from sweep.rows.row import Row  # noqa: E402
 
-Row = dict[str, Any]
 Timed = dict[str, Row]
 """The timed rows of a run, by case."""
 MANY_CALLS = 48

@@ -23,8 +23,8 @@ sys.path.insert(0, str(ROOT))
 import sweep  # noqa: E402
 from scripts.bench.gpu_tools.timed_sweep import SweepTimes, timed_sweep  # noqa: E402
 from sweep.measure.timing.schedule import LONG_US  # noqa: E402
+from sweep.rows.row import Row  # noqa: E402
 
-Row = dict[str, Any]
 HEURISTIC = "+matrix=deepbench", "matrix.sample=60", "plans=heuristic"
 BOTH_VERSIONS = "cudnn=[9.14.0,9.19.0]"
 COMPILE_NOTHING = "superbench", "deepbench"
